@@ -1,0 +1,1 @@
+"""Image encoders for ctx, with their preprocessing and augmentations."""

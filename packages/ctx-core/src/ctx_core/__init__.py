@@ -1,0 +1,1 @@
+"""Datasets, features, episodes, classifiers, training and evaluation for ctx."""

@@ -1,0 +1,47 @@
+"""This process's place under `torchrun`. Alone, it is rank 0 of 1."""
+
+import atexit
+import os
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0)) if world_size() > 1 else 0
+
+
+def local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
+def world_size() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def connect() -> None:
+    """Joins the other processes, once: gloo for tensors on the CPU, NCCL for those on a GPU."""
+    import torch.distributed as dist
+
+    if world_size() > 1 and not dist.is_initialized():
+        from torch import cuda
+
+        dist.init_process_group("cpu:gloo,cuda:nccl" if cuda.is_available() else "gloo")
+        atexit.register(dist.destroy_process_group)
+
+
+def gather(value: T) -> list[T]:
+    """Every rank's `value`, in the order of the ranks."""
+    if world_size() == 1:
+        return [value]
+    import torch.distributed as dist
+
+    connect()
+    values: list[Any] = [None] * world_size()
+    dist.all_gather_object(values, value)
+    return values
+
+
+def from_first_rank(value: T) -> T:
+    """Rank 0's `value`, on every rank."""
+    return gather(value if rank() == 0 else None)[0]  # type: ignore[return-value]

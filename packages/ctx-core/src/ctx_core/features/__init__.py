@@ -1,0 +1,1 @@
+"""Encoding each distinct image once, and keeping the result."""

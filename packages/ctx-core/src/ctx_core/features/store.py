@@ -1,0 +1,117 @@
+"""The feature store: one SQLite file of vectors filed by content, which any number of processes may share."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ctx_core.errors import CtxError
+
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB NOT NULL, digest BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS spaces (space BLOB PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS features (space BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, UNIQUE (space, key));
+"""
+KEYS_PER_QUERY = 900
+LOCK_TIMEOUT_S = 120
+log = logging.getLogger(__name__)
+
+
+class Space(NamedTuple):
+    """The features of one backbone at one precision."""
+
+    id: bytes
+    name: str
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ctxlearn"
+    return Path(os.environ.get("CTX_CACHE_DIR") or default)
+
+
+def store_path() -> Path:
+    return cache_folder() / "features.sqlite"
+
+
+class FeatureStore:
+    """Every write is one transaction. Where nothing can be written, work goes on without being kept."""
+
+    def __init__(self) -> None:
+        self.path = store_path()
+        self._writable = True
+        with self._reporting_damage():
+            try:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._db = sqlite3.connect(self.path, timeout=LOCK_TIMEOUT_S)
+                self._db.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;" + SCHEMA)
+            except (OSError, sqlite3.OperationalError) as error:
+                self._stop_writing(error)
+                self._db = sqlite3.connect(":memory:")
+                self._db.executescript(SCHEMA)
+
+    def __enter__(self) -> "FeatureStore":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._db.close()
+
+    def digests(self, paths: Sequence[bytes]) -> dict[bytes, bytes]:
+        """For each known path, its stamp when it was last read followed by its content's digest."""
+        return dict(self._select("SELECT path, CAST(stamp || digest AS BLOB) FROM files WHERE path IN ({})", (), paths))
+
+    def add_digests(self, rows: Iterable[tuple[bytes, bytes, bytes]]) -> None:
+        self._write(("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows))
+
+    def vectors(self, space: Space, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        """The float32 bytes of each key that is stored."""
+        query = "SELECT key, vector FROM features WHERE space = ? AND key IN ({})"
+        return dict(self._select(query, (space.id,), keys))
+
+    def add_vectors(self, space: Space, vectors: dict[bytes, bytes]) -> None:
+        self._write(
+            ("INSERT OR IGNORE INTO spaces VALUES (?, ?)", [space]),
+            ("INSERT OR IGNORE INTO features VALUES (?, ?, ?)", [(space.id, *row) for row in vectors.items()]),
+        )
+
+    def contents(self) -> list[tuple[str, int]]:
+        """The name of each space, and how many vectors it holds."""
+        count = "SELECT COUNT(*) FROM features WHERE features.space = spaces.space"
+        with self._reporting_damage():
+            return self._db.execute(f"SELECT name, ({count}) FROM spaces ORDER BY name").fetchall()
+
+    def _select(self, query: str, fixed: tuple[bytes, ...], keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        with self._reporting_damage():
+            for start in range(0, len(keys), KEYS_PER_QUERY):
+                some = keys[start : start + KEYS_PER_QUERY]
+                yield from self._db.execute(query.format(",".join("?" * len(some))), (*fixed, *some)).fetchall()
+
+    def _write(self, *statements: tuple[str, Iterable[Any]]) -> None:
+        if not self._writable:
+            return
+        with self._reporting_damage():
+            try:
+                with self._db:
+                    for statement, rows in statements:
+                        self._db.executemany(statement, rows)
+            except sqlite3.OperationalError as error:
+                self._stop_writing(error)
+
+    def _stop_writing(self, error: Exception) -> None:
+        self._writable = False
+        log.warning("New features are not kept: %s (%s). Set CTX_CACHE_DIR to another folder.", error, self.path)
+
+    @contextmanager
+    def _reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            message = f"The feature store {self.path} cannot be read ({error}). `ctx cache --clear` starts it anew."
+            raise CtxError(message) from error
+
+
+def clear_store() -> None:
+    for suffix in ("-journal", ""):
+        Path(f"{store_path()}{suffix}").unlink(missing_ok=True)

@@ -1,0 +1,70 @@
+"""Stored things are safetensors with JSON in the header, carry a format version, and appear whole or not at all."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from ctx_core.errors import CtxError
+
+FORMAT = 1
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replaces `path` in one step, so that a crash or a full disk leaves what was there."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise CtxError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> None:
+    """Stores tensors and JSON-able `info` as a file of this `kind`, such as "concept"."""
+    copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+    header = {"ctx": json.dumps({"kind": kind, "format": FORMAT, **info})}
+    write_bytes(path, safetensors.torch.save(copies, header))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and info that `write_tensors` stored."""
+    with reading(path, kind), safetensors.safe_open(path, "pt") as file:
+        info = parse_info(file.metadata()["ctx"], path, kind)
+        return {name: file.get_tensor(name) for name in file.keys()}, info  # noqa: SIM118
+
+
+def parse_info(text: str, path: Path, kind: str) -> dict[str, Any]:
+    """Parses a stored thing's JSON, and checks that this release can read it."""
+    info = json.loads(text)
+    if info["kind"] != kind:
+        raise CtxError(f"{path} is a {info['kind']}, not a {kind}.")
+    if info["format"] > FORMAT:
+        raise CtxError(f"{path} has format {info['format']} and this ctx reads up to {FORMAT}. Upgrade ctx.")
+    return {key: value for key, value in info.items() if key not in ("kind", "format")}
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turns whatever goes wrong while making sense of an untrusted file into one message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise CtxError(f"{error.filename or path} does not exist. Give the path of a {kind}.") from error
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, safetensors.SafetensorError) as e:
+        reason = f"no {e}" if isinstance(e, KeyError) else " ".join(str(e).split())[:200]
+        raise CtxError(f"{path} is damaged or is not a {kind} ({reason}). Make or copy it again.") from e

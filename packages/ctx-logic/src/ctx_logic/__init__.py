@@ -1,0 +1,1 @@
+"""Differentiable logic rules and zero-shot learning for ctx."""
