@@ -1,0 +1,1 @@
+"""First-order formulas: their syntax, their text, and their compilation to torch."""

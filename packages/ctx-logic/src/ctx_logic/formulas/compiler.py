@@ -1,0 +1,174 @@
+"""Compiles a formula to a module that scores every instance at once.
+
+A subformula's value has one dimension for each variable in scope, outermost first, of size 1 where it is not used.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from ctx_core.errors import CtxError
+from ctx_logic.formulas import syntax
+from ctx_logic.formulas.connectives import Margin, all_of, any_of, exists, for_all
+from ctx_logic.formulas.parser import parse
+from ctx_logic.formulas.syntax import Formula, FormulaError, position_of
+from ctx_logic.formulas.vocabulary import Vocabulary
+
+MAX_VARIABLES = 8
+MAX_INSTANCES = 1 << 26
+
+
+class Variable(NamedTuple):
+    name: str
+    sort: str
+
+
+class World(NamedTuple):
+    tables: Mapping[str, Tensor]
+    sizes: Mapping[str, int]  # of each sort
+    margin: Margin
+
+
+Scope = tuple[Variable, ...]
+Evaluate = Callable[[World], Tensor]
+
+
+class RuleLoss(nn.Module):
+    """`loss = rule(tables, margin)`, where `tables` holds each predicate's logits with one dimension an argument.
+
+    The loss is `softplus(-truth)`, which under a leading `forall` is the sum over the instances, or their mean.
+    """
+
+    def __init__(
+        self, formula: Formula | str, vocabulary: Vocabulary, reduction: str = "sum", source: str = "Formula"
+    ) -> None:
+        super().__init__()
+        if reduction not in ("sum", "mean"):
+            raise ValueError(f"reduction is 'sum' or 'mean', not {reduction!r}")
+        self.formula = parse(formula, source) if isinstance(formula, str) else formula
+        self.vocabulary, self.reduction = vocabulary, reduction
+        self.predicates: list[str] = []  # those that the formula reads
+        self._scopes: set[tuple[str, ...]] = set()
+        self._scope: Scope = ()
+        body = self.formula
+        try:
+            while isinstance(body, syntax.ForAll):
+                self._scope, body = self._bind(body, self._scope), body.body
+            self._conjuncts = self._compile_conjuncts(body, self._scope)
+        except FormulaError as error:
+            raise error.pointing_into(formula if isinstance(formula, str) else "", source) from None
+
+    def forward(self, tables: Mapping[str, Tensor], margin: Margin = 0.0) -> Tensor:
+        world = self._world(tables, margin)
+        shape = [world.sizes[variable.sort] for variable in self._scope]
+        # softplus(-(a and b)) = softplus(-a) + softplus(-b), so the outermost `and` is never computed.
+        first, *others = (logsigmoid(part).expand(shape).sum() for part in self._conjuncts(world))
+        return sum(others, first) / -(max(1, math.prod(shape)) if self.reduction == "mean" else 1)
+
+    def instances(self, tables: Mapping[str, Tensor]) -> Tensor:
+        """The truth, with no margin, of each instance of the leading `forall`s: one dimension for each of them."""
+        world = self._world(tables, 0.0)
+        return _conjoin(self._conjuncts(world)).expand([world.sizes[variable.sort] for variable in self._scope])
+
+    def truth(self, tables: Mapping[str, Tensor]) -> Tensor:
+        """The logit of the whole formula, with no margin."""
+        return for_all(self.instances(tables).reshape(-1), 0)[0]
+
+    def satisfaction(self, tables: Mapping[str, Tensor]) -> Tensor:
+        """The instances' mean probability of being true; 1 when there are none."""
+        instances = self.instances(tables)
+        return instances.sigmoid().mean() if instances.numel() else instances.new_ones(())
+
+    def extra_repr(self) -> str:
+        return str(self.formula)
+
+    def __reduce__(self) -> tuple[type, tuple[Formula, Vocabulary, str]]:
+        return RuleLoss, (self.formula, self.vocabulary, self.reduction)
+
+    def _world(self, tables: Mapping[str, Tensor], margin: Margin) -> World:
+        sizes = self.vocabulary.sizes(tables, self.predicates)
+        for sorts in self._scopes:
+            if unsized := [sort for sort in sorts if sort not in sizes]:
+                raise CtxError(f"`{self.formula}` reads no predicate that tells the size of '{unsized[0]}'.")
+            if (count := math.prod(sizes[sort] for sort in sorts)) > MAX_INSTANCES:
+                raise CtxError(
+                    f"`{self.formula}` has {count:,} instances, and the limit is {MAX_INSTANCES:,}. "
+                    "Use fewer variables or a smaller batch."
+                )
+        return World(tables, sizes, margin)
+
+    def _bind(self, formula: syntax.Quantified, scope: Scope) -> Scope:
+        name = formula.variable
+        if any(variable.name == name for variable in scope):
+            raise FormulaError(f"the variable '{name}' is already bound. Give it another name.", position_of(name))
+        if len(scope) == MAX_VARIABLES:
+            raise FormulaError(f"more than {MAX_VARIABLES} variables are nested. Split the rule.", position_of(name))
+        scope = (*scope, Variable(name, self.vocabulary.sort_of(formula)))
+        self._scopes.add(tuple(variable.sort for variable in scope))
+        return scope
+
+    def _compile_conjuncts(self, formula: Formula, scope: Scope) -> Callable[[World], list[Tensor]]:
+        """The values whose `and` is the formula."""
+        if isinstance(formula, syntax.And):
+            parts = [self._compile_conjuncts(part, scope) for part in formula.parts]
+            return lambda world: [value for part in parts for value in part(world)]
+        if isinstance(formula, syntax.Iff):
+            left, right = self._compile(formula.left, scope), self._compile(formula.right, scope)
+            return lambda world: _both_ways(left(world), right(world), world.margin)
+        whole = self._compile(formula, scope)
+        return lambda world: [whole(world)]
+
+    def _compile(self, formula: Formula, scope: Scope) -> Evaluate:
+        if isinstance(formula, syntax.Atom):
+            return self._compile_atom(formula, scope)
+        if isinstance(formula, syntax.And | syntax.Iff):
+            conjuncts = self._compile_conjuncts(formula, scope)
+            return lambda world: _conjoin(conjuncts(world))
+        if isinstance(formula, syntax.Quantified):
+            inner = self._bind(formula, scope)
+            body, sort = self._compile(formula.body, inner), inner[-1].sort
+            reduce = for_all if isinstance(formula, syntax.ForAll) else exists
+            return lambda world: reduce(body(world).expand(*[-1] * len(scope), world.sizes[sort]), -1).squeeze(-1)
+        parts = [self._compile(child, scope) for child in formula.children]
+        if isinstance(formula, syntax.Not):
+            return lambda world: -parts[0](world)
+        if isinstance(formula, syntax.Implies):
+            return lambda world: any_of([-parts[0](world), parts[1](world)], world.margin)
+        return lambda world: any_of([part(world) for part in parts], world.margin)
+
+    def _compile_atom(self, atom: syntax.Atom, scope: Scope) -> Evaluate:
+        name, sorts = self.vocabulary.predicate(atom)
+        if name not in self.predicates:
+            self.predicates.append(name)
+        bound = [variable.name for variable in scope]
+        axes = [bound.index(argument) if argument in bound else None for argument in atom.arguments]
+        picks = [
+            self.vocabulary.pick(argument, None if axis is None else scope[axis].sort, sort)
+            for argument, axis, sort in zip(atom.arguments, axes, sorts, strict=True)
+        ]
+        used = [axis for axis in axes if axis is not None]
+        order = sorted(set(used))
+        spread = tuple(slice(None) if axis in used else None for axis in range(len(scope)))
+
+        def evaluate(world: World) -> Tensor:
+            table = world.tables[name]
+            for dim, pick in reversed(list(enumerate(picks))):
+                if pick is not None:
+                    table = table[(*[slice(None)] * dim, pick)]
+            if used != order:  # transposes, and takes the diagonal of p(x, x)
+                table = torch.einsum(table, used, order)
+            return table if len(order) == len(scope) else table[spread]
+
+        return evaluate
+
+
+def _both_ways(left: Tensor, right: Tensor, margin: Margin) -> list[Tensor]:
+    return [any_of([-left, right], margin), any_of([left, -right], margin)]
+
+
+def _conjoin(parts: Sequence[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else all_of(parts)

@@ -1,0 +1,34 @@
+"""Truth values are logits: `not a = -a`, and `a or b` is the logit of `1 - (1 - p_a)(1 - p_b)`."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+import ctx_ops
+
+Margin = float | Tensor
+
+
+def any_of(parts: Sequence[Tensor], margin: Margin = 0.0) -> Tensor:
+    """`(a + margin or b + margin or ...) - margin`, for logits that broadcast against each other."""
+    return ctx_ops.margin_or(torch.stack(torch.broadcast_tensors(*parts), -1), margin)
+
+
+def all_of(parts: Sequence[Tensor]) -> Tensor:
+    return -any_of([-part for part in parts])
+
+
+def exists(logits: Tensor, dim: int) -> Tensor:
+    """The `or` along `dim`, which is kept with size 1. False when empty."""
+    return ctx_ops.margin_or(logits.movedim(dim, -1), 0.0).unsqueeze(dim)
+
+
+def for_all(logits: Tensor, dim: int) -> Tensor:
+    """The `and` along `dim`, which is kept with size 1. True when empty."""
+    return -exists(-logits, dim)
+
+
+def linear_margin(progress: float, start: float, stop: float, duration: float) -> float:
+    """Falls in a line from `start` to `stop` while `progress` goes from 0 to `duration`, then stays."""
+    return stop if progress >= duration else start + (stop - start) * progress / duration

@@ -1,0 +1,1 @@
+"""Registers the rules and zero-shot trainers."""
