@@ -1,0 +1,1 @@
+"""What zero-shot learning reads: benchmarks, attribute tables, word vectors and WordNet."""
