@@ -1,1 +1,5 @@
-"""Datasets, features, episodes, classifiers, training and evaluation for ctx."""
+"""Learn a visual concept from a few images. Names load on first use (see the stub), so importing this is instant."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -20,6 +20,6 @@ def show_with(display: Display) -> None:
     _display = display
 
 
-def track(description: str, total: int | None) -> AbstractContextManager[Advance]:
+def track(description: str, total: int | None, shown: bool = True) -> AbstractContextManager[Advance]:
     """`with track("Encoding", 100) as advance: ... advance(8)`"""
-    return _display(description, total)
+    return (_display if shown else _silent)(description, total)

@@ -65,6 +65,14 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise CtxError(f"{error.filename or path} does not exist. Give the path of a {kind}.") from error
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, safetensors.SafetensorError) as e:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        safetensors.SafetensorError,
+    ) as e:
         reason = f"no {e}" if isinstance(e, KeyError) else " ".join(str(e).split())[:200]
         raise CtxError(f"{path} is damaged or is not a {kind} ({reason}). Make or copy it again.") from e

@@ -9,6 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
+import torch
+from torch import Tensor
+
 from ctx_core.features.store import FeatureStore
 
 DIGEST_BYTES = 16
@@ -25,6 +29,15 @@ def digest_of_open_file(file: BinaryIO) -> bytes:
     while block := file.read(1 << 16):
         hasher.update(block)
     return hasher.digest()[:DIGEST_BYTES]
+
+
+def pack_digests(digests: Sequence[bytes]) -> Tensor:
+    """[N, 16] bytes, for storing."""
+    return torch.from_numpy(np.frombuffer(bytearray().join(digests), np.uint8)).view(-1, DIGEST_BYTES)
+
+
+def unpack_digests(packed: Tensor) -> list[bytes]:
+    return [row.tobytes() for row in packed.numpy()]
 
 
 def digest_files(paths: Sequence[str], store: FeatureStore) -> list[bytes | OSError]:

@@ -51,17 +51,22 @@ class Encoder:
         self._network: Callable[[Tensor], Tensor] | None = None
         self._loading = threading.Lock()
 
-    def encode(self, images: Sequence[ImageRef], *, keep: bool = True, shard: bool = True) -> Encoded:
-        """Under `torchrun`, all ranks make the same call and share the work, unless `shard` is off."""
+    def encode(self, images: Sequence[ImageRef]) -> Encoded:
+        """Under `torchrun`, all ranks make the same call and share the work."""
         with FeatureStore() as store:
-            return self._encode(images, store, keep, shard)
+            return self._encode(images, store, keep=True)
+
+    def encode_once(self, images: Sequence[ImageRef]) -> Encoded:
+        """For views that will never recur: on this rank alone, quietly, and keeping nothing."""
+        with FeatureStore() as store:
+            return self._encode(images, store, keep=False)
 
     def stream(self, images: Iterable[ImageRef], chunk: int = 2048) -> Iterator[Encoded]:
         """`encode` for any number of images, a chunk at a time."""
         remaining = iter(images)
         with FeatureStore() as store:
             while some := list(itertools.islice(remaining, chunk)):
-                yield self._encode(some, store, keep=True, shard=True)
+                yield self._encode(some, store, keep=True)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Features [N, D] on the CPU, for a batch of preprocessed images."""
@@ -82,11 +87,11 @@ class Encoder:
                 self._network = self.backbone.accelerate(module, self.runtime)
             return self._network
 
-    def _encode(self, images: Sequence[ImageRef], store: FeatureStore, keep: bool, shard: bool) -> Encoded:
+    def _encode(self, images: Sequence[ImageRef], store: FeatureStore, keep: bool) -> Encoded:
         digests = digest_files([image.path for image in images], store)
         keys = [d if isinstance(d, OSError) else _key(d, image) for d, image in zip(digests, images, strict=True)]
         distinct = {key: image for key, image in zip(keys, images, strict=True) if isinstance(key, bytes)}
-        rank, ranks = (distributed.rank(), distributed.world_size()) if shard else (0, 1)
+        rank, ranks = (distributed.rank(), distributed.world_size()) if keep else (0, 1)
         mine = list(distinct)[rank::ranks]
         vectors = store.vectors(self.space, mine) if keep else {}
         new, failures = self._compute([(k, distinct[k]) for k in mine if k not in vectors], store if keep else None)
@@ -125,7 +130,7 @@ class Encoder:
         saved_at = time.monotonic()
         try:
             with (
-                progress.track(f"Encoding with {self.backbone.name}", len(jobs)) as advance,
+                progress.track(f"Encoding with {self.backbone.name}", len(jobs), shown=store is not None) as advance,
                 closing(map_on_cores(self._encode_batch, batches)) as outcomes,
             ):
                 for done, failed in outcomes:

@@ -1,6 +1,15 @@
 """Finding image files, and decoding them into the picture a person sees."""
 
 from ctx_core.images.decode import UnreadableImage, decode_image, load_image
-from ctx_core.images.find import ImageRef, Skipped, find_images, subfolders
+from ctx_core.images.find import ImageRef, Skipped, find_images, images_in, subfolders
 
-__all__ = ["ImageRef", "Skipped", "UnreadableImage", "decode_image", "find_images", "load_image", "subfolders"]
+__all__ = [
+    "ImageRef",
+    "Skipped",
+    "UnreadableImage",
+    "decode_image",
+    "find_images",
+    "images_in",
+    "load_image",
+    "subfolders",
+]

@@ -43,6 +43,12 @@ def subfolders(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(_listing(os.fspath(folder))[0])] if folder.is_dir() else []
 
 
+def images_in(folder: Path) -> list[ImageRef]:
+    """The images directly inside `folder`, in order of name."""
+    names = sorted(_listing(os.fspath(folder))[1]) if folder.is_dir() else []
+    return [ImageRef(os.path.join(folder, name)) for name in names]
+
+
 def _listing(folder: str) -> tuple[list[str], list[str]]:
     folders, images = [], []
     with os.scandir(folder) as entries:

@@ -1,0 +1,132 @@
+"""Image and text encoders published for open_clip."""
+
+import json
+import logging
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ctx_backbones.photos import PhotoBackbone, Preprocessing
+from ctx_backbones.weights import WithoutInitialization, model_file, read_weights
+from ctx_core import progress
+from ctx_core.errors import CtxError
+from ctx_core.runtime import Runtime
+from ctx_core.storage import reading
+
+CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
+CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
+TOKENS_PER_BATCH = 2048
+
+
+class OpenClip(PhotoBackbone):
+    """`source` is a hub repository or a folder, with `open_clip_config.json` and `open_clip_model.safetensors`."""
+
+    has_text = True
+
+    def __init__(self, source: str) -> None:
+        self.source = source.removeprefix("hf-hub:").removeprefix("local-dir:")
+        if Path(self.source).is_dir():
+            self.name = f"open_clip:{Path(self.source).resolve()}"
+        elif "/" not in self.source:
+            raise CtxError(
+                f"open_clip:{source} names no weights. Give a folder or a hub repository, "
+                "such as open_clip:timm/vit_base_patch32_clip_224.openai."
+            )
+
+    @cached_property
+    def config_path(self) -> Path:
+        return model_file(self.source, "open_clip_config.json")
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        with reading(self.config_path, "model configuration"):
+            config = json.loads(self.config_path.read_bytes())
+            return {"preprocess_cfg": config.get("preprocess_cfg", {}), **config["model_cfg"]}
+
+    @cached_property
+    def weights(self) -> Path:
+        return model_file(self.source, "open_clip_model.safetensors")
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        stated = self.config["preprocess_cfg"]
+        return Preprocessing(
+            self.config["vision_cfg"].get("image_size", 224),
+            tuple(stated.get("mean", CLIP_MEAN)),
+            tuple(stated.get("std", CLIP_STD)),
+            stated.get("interpolation", "bicubic"),
+            stated.get("resize_mode", "shortest"),
+        )
+
+    @property
+    def architecture(self) -> str:
+        return json.dumps([self.config["vision_cfg"], self.config.get("quick_gelu", False)], sort_keys=True)
+
+    def network(self) -> nn.Module:
+        return self._load(lambda name: name.startswith("visual.")).visual
+
+    def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
+        model, tokens = self._text_model.to(runtime.device), self._tokenize(list(texts))
+        # A causal tower that reads its result at the end mark never sees the padding, so cutting it is exact.
+        causal = getattr(model, "attn_mask", None) is not None and model.text_pool_type == "argmax"
+        lengths = tokens.argmax(1) + 1 if causal else torch.full((len(tokens),), tokens.shape[1])
+        features = torch.empty(len(tokens), self.config["embed_dim"])
+        with progress.track("Encoding text", len(tokens)) as advance, torch.no_grad(), runtime.autocast():
+            for length in lengths.unique().tolist():
+                for rows in (lengths == length).nonzero()[:, 0].split(TOKENS_PER_BATCH // length):
+                    batch = tokens[rows, :length].to(runtime.device)
+                    features[rows] = (_encode_cut(model, batch) if causal else model.encode_text(batch)).float().cpu()
+                    advance(len(rows))
+        return features
+
+    @cached_property
+    def _text_model(self) -> Any:
+        return self._load(lambda name: not name.startswith("visual.")).eval().requires_grad_(False)
+
+    def _load(self, wanted: Callable[[str], bool]) -> Any:
+        """The model with only the wanted tower loaded. The other one is removed, so it cannot be used untrained."""
+        import open_clip
+
+        logging.getLogger("open_clip").setLevel(logging.ERROR)  # it would warn that we load the weights ourselves
+        with reading(self.weights, "model"):
+            with WithoutInitialization():
+                model = open_clip.create_model(
+                    f"local-dir:{self.config_path.parent}", load_weights=False, pretrained_text=False
+                )
+            loaded = model.load_state_dict(read_weights(self.weights, wanted), strict=False, assign=True)
+            if missing := list(filter(wanted, loaded.missing_keys)):
+                raise KeyError(missing[0])
+        if not wanted("visual."):
+            del model.visual
+        return model
+
+    def _tokenize(self, texts: list[str]) -> Tensor:
+        import open_clip
+
+        text = self.config["text_cfg"]
+        length = text.get("context_length", 77)
+        if "hf_tokenizer_name" not in text:
+            return open_clip.tokenize(texts, length)
+        import tokenizers
+
+        tokenizer = tokenizers.Tokenizer.from_file(str(model_file(self.source, "tokenizer.json"))).compile()
+        clean = open_clip.tokenizer.get_clean_fn(text.get("tokenizer_kwargs", {}).get("clean", "whitespace"))
+        tokens = torch.full((len(texts), length), text.get("pad_id", 0))
+        for row, sentence in zip(tokens, texts, strict=True):
+            ids = tokenizer.encode(clean(sentence)).ids
+            ids = ids if len(ids) <= length else [*ids[: length - 1], ids[-1]]
+            row[: len(ids)] = torch.tensor(ids)
+        return tokens
+
+
+def _encode_cut(model: Any, tokens: Tensor) -> Tensor:
+    """CLIP's text features for [N, L] tokens whose last is the end mark, for any L."""
+    length = tokens.shape[1]
+    states = model.token_embedding(tokens) + model.positional_embedding[:length]
+    last = model.ln_final(model.transformer(states, attn_mask=model.attn_mask[:length, :length])[:, -1])
+    projection = model.text_projection
+    return projection(last) if isinstance(projection, nn.Module) else last @ projection

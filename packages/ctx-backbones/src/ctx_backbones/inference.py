@@ -1,0 +1,123 @@
+"""Rewrites a frozen network into one that computes the same features with less work."""
+
+from typing import Any, cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ctx_core.runtime import Runtime
+
+
+def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:
+    """Changes `module` in place. It must then be called under `runtime.autocast()`."""
+    for name, child in module.named_children():
+        if type(child).__name__ == "ModifiedResNet":
+            setattr(module, name, _clip_resnet(child, runtime))
+        elif type(child) is nn.Linear and _packs(runtime) and runtime.precision == "bf16":
+            setattr(module, name, PackedLinear(child))
+        else:
+            rewrite(child, runtime)
+    for name, parameter in module.named_parameters(recurse=False):
+        is_product = isinstance(module, nn.Linear | nn.Conv2d) or name.startswith("in_proj")
+        if is_product:  # autocast would convert these on every call
+            parameter.data = parameter.data.to(runtime.dtype)
+    return module
+
+
+def _packs(runtime: Runtime) -> bool:
+    """Whether oneDNN can take weights in its own layout here, and fuse what follows a convolution into it."""
+    if runtime.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if runtime.precision == "bf16":
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return runtime.precision == "fp32" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
+class PackedLinear(nn.Module):
+    """A bf16 linear layer whose weight is laid out for oneDNN once, instead of on every call."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight = linear.weight.data.bfloat16()  # some parents read it instead of calling us
+        self.bias = None if linear.bias is None else linear.bias.bfloat16()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x.bfloat16(), self.packed, self.bias, "none", [], "")
+
+
+class FusedConv(nn.Module):
+    """relu(bn(conv(x)) + shortcut) as one channels-last convolution."""
+
+    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d, runtime: Runtime, relu: bool = True) -> None:
+        super().__init__()
+        folded = nn.utils.fuse_conv_bn_eval(conv, norm)
+        self.weight = folded.weight.data.to(runtime.dtype, memory_format=torch.channels_last)
+        self.bias = cast(Tensor, folded.bias)  # stays fp32: rounding it would shift every pixel the same way
+        self.geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
+        self.relu, self.packs = relu, _packs(runtime)
+        self.packed: dict[torch.Size, Tensor] = {}  # the best layout depends on the input's shape
+
+    def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        x = x.to(self.weight.dtype)
+        if not self.packs:
+            with torch.autocast(x.device.type, enabled=False):
+                x = F.conv2d(x, self.weight, None, self.geometry[1], self.geometry[0]).add_(self.bias[:, None, None])
+            x = x if shortcut is None else x.add_(shortcut)
+            return x.relu_() if self.relu else x
+        if x.shape not in self.packed:
+            self.packed[x.shape] = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, x.shape)
+        bias = self.bias if shortcut is None else self.bias.to(x.dtype)  # the fused sum insists
+        convolution = (self.packed[x.shape], bias, *self.geometry)
+        if shortcut is None:
+            return torch.ops.mkldnn._convolution_pointwise(x, *convolution, "relu" if self.relu else "none", [], "")
+        return torch.ops.mkldnn._convolution_pointwise_.binary(shortcut, x, *convolution, "add", 1.0, "relu", [], "")
+
+
+class FusedBottleneck(nn.Module):
+    def __init__(self, block: Any, runtime: Runtime) -> None:
+        super().__init__()
+        part = block.get_submodule
+        first, second, self.last = (FusedConv(part(f"conv{i}"), part(f"bn{i}"), runtime) for i in (1, 2, 3))
+        self.body = nn.Sequential(first, second, part("avgpool"))
+        self.shortcut: nn.Module = nn.Identity()
+        if block.downsample is not None:
+            projection = FusedConv(part("downsample.0"), part("downsample.1"), runtime, relu=False)
+            self.shortcut = nn.Sequential(part("avgpool"), projection)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.last.weight.dtype)
+        return self.last(self.body(x), self.shortcut(x))
+
+
+class MeanTokenAttention(nn.Module):
+    """CLIP's attention pool for the one token that it returns, which takes a thirtieth of the arithmetic.
+
+    The key and value projections move to the other side of the sums over tokens: q.(Kx) = (K'q).x, and
+    sum(a Vx) = V sum(a x). The key bias shifts all of a head's logits alike, so it drops out.
+    """
+
+    def __init__(self, pool: Any) -> None:
+        super().__init__()
+        self.pool = pool
+
+    def forward(self, x: Tensor) -> Tensor:
+        pool, heads = self.pool, self.pool.num_heads
+        with torch.autocast(x.device.type, enabled=False):
+            tokens = x.flatten(2).transpose(1, 2).float()  # [N, HW, C]
+            tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], 1) + pool.positional_embedding
+            query = pool.q_proj(tokens[:, 0]).unflatten(1, (heads, -1))  # [N, heads, C / heads]
+            probes = torch.einsum("nhd,hdc->nhc", query, pool.k_proj.weight.unflatten(0, (heads, -1)))
+            attention = (probes @ tokens.transpose(1, 2) * query.shape[-1] ** -0.5).softmax(-1)
+            values = torch.einsum("nhc,hdc->nhd", attention @ tokens, pool.v_proj.weight.unflatten(0, (heads, -1)))
+            return pool.c_proj(values.flatten(1) + pool.v_proj.bias)
+
+
+def _clip_resnet(network: Any, runtime: Runtime) -> nn.Module:
+    """Rounding in the stem and the first stage alone takes the cosine to fp32 down to 0.98, so they stay exact."""
+    exact = Runtime(runtime.device, "fp32")
+    stem = [FusedConv(getattr(network, f"conv{i}"), getattr(network, f"bn{i}"), exact) for i in (1, 2, 3)]
+    blocks = [FusedBottleneck(block, exact) for block in network.layer1]
+    blocks += [FusedBottleneck(block, runtime) for block in (*network.layer2, *network.layer3, *network.layer4)]
+    return nn.Sequential(*stem, network.avgpool, *blocks, MeanTokenAttention(network.attnpool))

@@ -1,0 +1,20 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder, or a feature file.", show_default=False)]
+BackboneName = Annotated[
+    str | None, Option("--backbone", metavar="NAME|RUN", help="The image encoder; see `ctx plugins`.")
+]
+DatasetName = Annotated[str | None, Option("--dataset", metavar="NAME", help="Overrides the recognised layout.")]
+Crop = Annotated[bool, Option("--crop", help="Bongard-HOI: use the annotated boxes, not whole photos.")]
+Annotations = Annotated[
+    str, Option("--annotations", metavar="auto|full|clean", help="Bongard-HOI: which training annotations.")
+]
+Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where to compute.")]
+Precision = Annotated[str, Option("--precision", metavar="auto|fp32|bf16|fp16", help="Of encoders and Transformers.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a self-contained page.")]

@@ -1,0 +1,23 @@
+"""Linear support vector machine."""
+
+import torch
+from torch import Tensor
+
+import ctx_ops
+from ctx_core.backbones import Backbone
+
+
+class SVM:
+    """The signed distance to the hyperplane of hinge loss with an unpenalised intercept."""
+
+    def __init__(self, backbone: Backbone | None = None, c: float = 1.0) -> None:
+        self.c = c
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        return distance_to_hyperplane(query, *ctx_ops.svm_fit(support, labels, self.c))
+
+
+def distance_to_hyperplane(query: Tensor, w: Tensor, b: Tensor) -> Tensor:
+    """(w.z + b) / |w| for query [B, Q, D], w [B, D] and b [B]."""
+    length = torch.linalg.vector_norm(w, dim=-1, keepdim=True).clamp_min(1e-12)
+    return ((w[:, None] @ query.mT)[:, 0] + b[:, None]) / length

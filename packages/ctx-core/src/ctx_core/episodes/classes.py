@@ -1,0 +1,157 @@
+"""Random episodes from labelled images, and the split of those images for training."""
+
+import logging
+import math
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ctx_core.datasets import Classes, Embedded
+from ctx_core.episodes.base import Episodes, side_labels
+from ctx_core.errors import CtxError
+from ctx_core.features.digests import digest_of
+from ctx_core.hierarchy import read_hierarchy
+from ctx_core.images import Skipped
+
+Members = dict[str, list[int]]  # by class, rows of the feature matrix
+SHOTS, QUERIES = 6, 4
+UNSEEN_SHARE, TEST_SHARE, VALIDATION_SHARE = 0.25, 0.25, 0.15
+log = logging.getLogger(__name__)
+
+
+def distinct_images(dataset: Embedded) -> tuple[Members, list[Skipped]]:
+    """Each class's images, without repeats and in order of content, and those left out for being in two classes."""
+    assert isinstance(dataset.layout, Classes)
+    copies = defaultdict(list)
+    for row, digest in enumerate(dataset.digests):
+        copies[digest].append(row)
+    names, labels = dataset.layout.names, dataset.layout.labels
+    members: Members = {name: [] for name in names}
+    ambiguous = []
+    for _, rows in sorted(copies.items()):
+        if len(classes := {names[labels[row]] for row in rows}) == 1:
+            members[classes.pop()].append(rows[0])
+        else:
+            reason = f"the same image is in {' and '.join(sorted(classes))}"
+            ambiguous += [Skipped(dataset.images[row].path, reason) for row in rows]
+    return members, ambiguous
+
+
+def read_parents(hierarchy: Path | None, classes: Sequence[str]) -> dict[str, str] | None:
+    """Each class's first parent."""
+    if hierarchy is None:
+        return None
+    parents = dict(zip(classes, read_hierarchy(hierarchy, classes).parents, strict=True))
+    return {name: own[0] if own else "" for name, own in parents.items()}
+
+
+@dataclass
+class ClassSplit:
+    """Training sees `train`. `test` holds new images of the same classes, and every image of the others."""
+
+    train: Members
+    validation: Members
+    test: Members
+
+
+def split_classes(members: Members) -> ClassSplit:
+    """Holds out a quarter of the classes (from five classes up), and two fifths of the other classes' images.
+
+    It depends on names and content alone, so that runs from different seeds share their test images.
+    """
+    held_out = max(2, math.ceil(UNSEEN_SHARE * len(members))) if len(members) >= 5 else 0
+    unseen = sorted(members, key=lambda name: digest_of(os.fsencode(name)))[:held_out]
+    split, side = ClassSplit({}, {}, {}), SHOTS + 1
+    for name, rows in members.items():
+        if name in unseen:
+            split.test[name] = rows
+            continue
+        if len(rows) < 3 * side:
+            raise CtxError(f"The class {name} has {len(rows)} distinct images; holding some out needs {3 * side}.")
+        test = max(side, round(TEST_SHARE * len(rows)))
+        validation = test + max(side, round(VALIDATION_SHARE * len(rows)))
+        split.test[name], split.validation[name] = rows[:test], rows[test:validation]
+        split.train[name] = rows[validation:]
+    return split
+
+
+class ClassSampler(nn.Module):
+    """Draws, on its device, positives from one class and negatives from the other classes with the same parent.
+
+    Without `parents`, all classes are siblings. `concepts` limits which classes may be the positive one.
+    """
+
+    rows: Tensor  # every image, by parent and then by class
+    ranges: Tensor  # [concepts, 4]: where in `rows` the class starts, its size, where its family starts, and the rest
+
+    def __init__(
+        self,
+        members: Members,
+        parents: Mapping[str, str] | None = None,
+        concepts: Sequence[str] | None = None,
+    ) -> None:
+        super().__init__()
+        families = defaultdict(list)
+        for name in members:
+            families[parents[name] if parents else ""].append(name)
+        rows: list[int] = []
+        ranges = {}
+        for family in families.values():
+            first, total = len(rows), sum(len(members[name]) for name in family)
+            for name in family:
+                if len(family) > 1:
+                    ranges[name] = (len(rows), len(members[name]), first, total - len(members[name]))
+                rows += members[name]
+        self.concepts = [name for name in concepts or members if name in ranges]
+        if not self.concepts:
+            raise CtxError(f"Episodes need two classes{' with one parent' if parents else ''}: no negatives are left.")
+        if alone := [name for name in concepts or members if name not in ranges]:
+            log.warning("Left out for having no sibling class: %s.", ", ".join(alone))
+        self.register_buffer("rows", torch.tensor(rows, dtype=torch.long), persistent=False)
+        self.register_buffer("ranges", torch.tensor([ranges[name] for name in self.concepts]), persistent=False)
+
+    def draw(self, count: int) -> Tensor:
+        """Rows [count, 2, 7] of distinct images: the positives, then the negatives."""
+        concept = torch.randint(len(self.ranges), (count,), device=self.rows.device)
+        return self._draw(concept, SHOTS + 1, None)
+
+    def episodes(self, count: int, shots: tuple[int, int], generator: torch.Generator) -> Episodes:
+        """Test episodes, with each concept in turn and up to four queries a side."""
+        room = self.ranges[:, 1::2] - torch.tensor(shots)
+        if (queries := min(QUERIES, int(room.min()))) < 1:
+            index, side = divmod(int(room.argmin()), 2)
+            raise CtxError(
+                f"The class {self.concepts[index]} has {int(self.ranges[index, 1 + 2 * side])} usable "
+                f"{('images', 'negatives')[side]}, too few for {shots[side]} supports and a query. "
+                "Add images or lower --shots."
+            )
+        concept = torch.arange(count) % len(self.concepts)
+        images = self._draw(concept, queries + max(shots), generator)
+        support = torch.cat([images[:, side, queries : queries + shots[side]] for side in (0, 1)], 1)
+        query, names = images[..., :queries].flatten(1), [self.concepts[index] for index in concept.tolist()]
+        labels = side_labels(count, *shots), side_labels(count, queries, queries)
+        return Episodes(support, labels[0], query, labels[1], torch.arange(count), names)
+
+    def _draw(self, concept: Tensor, size: int, generator: torch.Generator | None) -> Tensor:
+        start, own, family_start, others = self.ranges[concept, :, None].unbind(1)
+        positive, negative = _distinct(torch.cat([own, others], 1), size, generator).unbind(1)
+        negative = family_start + negative
+        negative += own * (negative >= start)  # step over the class itself
+        return self.rows[torch.stack([start + positive, negative], 1).clamp_(max=len(self.rows) - 1)]
+
+
+def _distinct(limits: Tensor, size: int, generator: torch.Generator | None) -> Tensor:
+    """[..., size] integers below `limits` [...]; the first `limit` of them are distinct, in uniformly random order.
+
+    Draw j is a position among the values that the earlier draws left, so the cost does not grow with the limits.
+    """
+    left = (limits[..., None] - torch.arange(size, device=limits.device)).clamp_(min=1)
+    draws = torch.randint(1 << 62, left.shape, generator=generator, device=limits.device) % left
+    for j in reversed(range(size - 1)):
+        draws[..., j + 1 :] += draws[..., j + 1 :] >= draws[..., j, None]
+    return draws

@@ -1,0 +1,42 @@
+"""What an episodic trainer may see of a dataset."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ctx_core.datasets import Embedded, Problems
+from ctx_core.episodes.base import Episodes
+from ctx_core.episodes.classes import SHOTS, ClassSampler, distinct_images, read_parents, split_classes
+from ctx_core.episodes.problems import ProblemSampler, problem_episodes
+from ctx_core.errors import CtxError
+
+VALIDATION_EPISODES = 400
+
+
+@dataclass
+class TrainingSet:
+    sampler: ClassSampler | ProblemSampler
+    rows: list[int]  # those that the sampler draws
+    validation: dict[str, Episodes]
+    used: set[bytes]  # the digests of both
+
+    @classmethod
+    def of(cls, dataset: Embedded, hierarchy: Path | None = None) -> "TrainingSet":
+        """Reads only the dataset's layout and digests."""
+        sampler: ClassSampler | ProblemSampler
+        if isinstance(layout := dataset.layout, Problems):
+            if not layout.with_role("train") or not layout.with_role("test"):
+                raise CtxError("Training needs train and test problems, and this dataset lacks one. Try `ctx eval`.")
+            if hierarchy:
+                raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
+            sampler = ProblemSampler(layout.splits["train"])
+            rows = sampler.images.unique().tolist()
+            validation = {split: problem_episodes(problems) for split, problems in layout.with_role("val").items()}
+            checked = [i for each in layout.with_role("val").values() for p in each for i in p.positives + p.negatives]
+        else:
+            split, parents = split_classes(distinct_images(dataset)[0]), read_parents(hierarchy, layout.names)
+            sampler, validator = ClassSampler(split.train, parents), ClassSampler(split.validation, parents)
+            validation = {"seen": validator.episodes(VALIDATION_EPISODES, (SHOTS, SHOTS), torch.Generator())}
+            rows, checked = sampler.rows.tolist(), validator.rows.tolist()
+        return cls(sampler, rows, validation, {dataset.digests[row] for row in rows + checked})

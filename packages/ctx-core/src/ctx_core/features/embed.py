@@ -1,0 +1,63 @@
+"""From a path to a dataset with features."""
+
+import logging
+from pathlib import Path
+
+from ctx_core import distributed
+from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
+from ctx_core.datasets import Dataset, Embedded, Problems, ReadOptions, read_dataset
+from ctx_core.datasets.feature_files import write_feature_file
+from ctx_core.errors import CtxError
+from ctx_core.features.encoder import Encoder
+from ctx_core.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+
+def embed(
+    data: str | Path | Dataset,
+    backbone: str | Path | Backbone | None = None,
+    *,
+    out: str | Path | None = None,
+    options: ReadOptions | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Embedded:
+    """Encodes whatever of `data` is not in the store yet. With `out`, also writes a feature file."""
+    if out and Path(out).suffix.lower() != ".safetensors":
+        raise CtxError(f"--out {out} must end in .safetensors.")
+    if out and Path(out).exists() and distributed.rank() == 0:
+        read_dataset(out)  # only another feature file may be replaced
+    embedded = with_features(read_dataset(data, options), backbone, Runtime.choose(device, precision))
+    if out and distributed.rank() == 0:
+        write_feature_file(Path(out), embedded)
+    return embedded
+
+
+def with_features(dataset: Dataset, backbone: str | Path | Backbone | None, runtime: Runtime) -> Embedded:
+    """The readable images of `dataset`, with their features. A dataset that has features keeps them."""
+    if isinstance(dataset, Embedded):
+        if backbone and dataset.fingerprint and (named := load_backbone(backbone)).fingerprint() != dataset.fingerprint:
+            raise CtxError(f"These features were made by {dataset.backbone}, not {named.name}. Embed the images again.")
+        return dataset
+    backbone = load_backbone(backbone or DEFAULT_BACKBONE)
+    result = Encoder(backbone, runtime).encode(dataset.images)
+    if not result.images:
+        raise CtxError("No image could be read" + "".join(f", such as {p} ({r})" for p, r in result.skipped[:1]) + ".")
+    kept = dataset.take(result.positions) if result.skipped else dataset
+    if isinstance(dataset.layout, Problems) and isinstance(kept.layout, Problems):
+        before, after = (sum(map(len, layout.splits.values())) for layout in (dataset.layout, kept.layout))
+        if after < before:
+            log.warning("%d of %d problems were left out because they have unreadable images.", before - after, before)
+        kept.details = kept.details | {"lost_problems": before - after}
+    return Embedded(
+        kept.images,
+        kept.layout,
+        kept.skipped + list(dict.fromkeys(result.skipped)),
+        kept.details,
+        features=result.features,
+        digests=result.digests,
+        backbone=backbone.name,
+        fingerprint=backbone.fingerprint(),
+        encoded=result.encoded,
+    )

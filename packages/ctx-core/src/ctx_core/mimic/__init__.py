@@ -1,0 +1,1 @@
+"""Transformers that read a support set and write its classifier."""

@@ -1,0 +1,97 @@
+"""SVM-Mimic, Prototype-Mimic, and the set-to-set ablation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+import ctx_ops
+from ctx_core.classifiers.svm import distance_to_hyperplane
+from ctx_core.errors import CtxError
+from ctx_core.mimic.transformer import SetTransformer
+from ctx_core.runtime import Runtime
+
+Kind = Literal["svm", "prototype", "set_to_set"]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The defaults are the paper's."""
+
+    kind: Kind
+    channels: int
+    depth: int = 6
+    heads: int = 8
+    head_width: int = 64
+
+
+class Mimic(nn.Module):
+    """From standardized supports to a rule: [B, 1, D + 1], the hyperplane [w, b]; or [B, 2, D], the prototypes."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture, self.kind = architecture, architecture.kind
+        width = architecture.channels
+        self.sides = nn.Parameter(torch.empty(2, width).normal_(std=0.02))  # negative, positive
+        self.task = nn.Parameter(torch.empty(width).normal_(std=0.02))
+        self.blocks = SetTransformer(width, architecture.depth, architecture.heads, architecture.head_width)
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width + (self.kind == "svm")))
+
+    def forward(self, support: Tensor, labels: Tensor) -> Tensor:
+        tokens = support + torch.where(labels[..., None] == 1, self.sides[1], self.sides[0])
+        tasks = self.task + self.sides if self.kind == "prototype" else self.task[None]
+        tokens = torch.cat([tokens, tasks.expand(len(tokens), -1, -1)], 1)
+        visible = F.pad(labels >= 0, (0, len(tasks)), value=True)
+        if self.kind == "set_to_set":
+            return side_means(self.blocks(tokens, visible, slice(-1)), labels).float()
+        return self.head(self.blocks(tokens, visible, slice(-len(tasks), None))).float()
+
+    def score(self, rule: Tensor, query: Tensor) -> Tensor:
+        """[B, Q], for standardized queries."""
+        if self.kind == "svm":
+            return distance_to_hyperplane(query, rule[:, 0, :-1], rule[:, 0, -1])
+        cosines = F.normalize(query, dim=-1) @ F.normalize(rule, dim=-1).mT
+        return cosines[..., 1] - cosines[..., 0]
+
+
+def restore_mimic(tensors: Mapping[str, Tensor], architecture: Mapping[str, Any]) -> Mimic:
+    """From a run's tensors named `mimic.*`. It allocates nothing, so a false architecture costs no memory."""
+    weights = {name.removeprefix("mimic."): t.float() for name, t in tensors.items() if name.startswith("mimic.")}
+    if architecture["depth"] > len(weights):
+        raise ValueError("it has more blocks than weights")
+    with torch.device("meta"):
+        mimic = Mimic(Architecture(**architecture))
+    mimic.load_state_dict(weights, assign=True)
+    return mimic.eval()
+
+
+def side_means(support: Tensor, labels: Tensor) -> Tensor:
+    """[B, 2, D]: the mean negative and the mean positive."""
+    weights = torch.stack([labels == 0, labels == 1], 1).float()
+    return weights / weights.sum(-1, keepdim=True).clamp_min(1) @ support
+
+
+@dataclass
+class MimicClassifier:
+    """A mimic as a classifier of raw features, which may be on any device."""
+
+    mimic: Mimic
+    runtime: Runtime
+    norm = "support"
+
+    @torch.no_grad()
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
+        if support.shape[-1] != (channels := self.mimic.architecture.channels):
+            raise CtxError(
+                f"This run reads features of {channels} channels, not {support.shape[-1]}. "
+                "Use the backbone it was trained on."
+            )
+        home, device = query.device, self.runtime.device
+        labels = labels.to(device)
+        support, query = ctx_ops.standardize(support.to(device).float(), query.to(device).float(), labels >= 0)
+        with self.runtime.autocast():
+            rule = self.mimic(support.masked_fill(labels[..., None] < 0, 0), labels)
+        return self.mimic.score(rule, query).to(home)

@@ -1,0 +1,39 @@
+"""The settings of the mimic trainers, and the paper's recipes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from ctx_core.mimic.model import Architecture, Kind
+from ctx_core.training import LoopSettings, setting
+
+
+@dataclass
+class MimicSettings(LoopSettings):
+    batch_size: int = setting(32, "Episodes a step.", minimum=1)
+    depth: int = setting(2, "Transformer blocks.", minimum=1, maximum=64)
+    heads: int = setting(4, "Attention heads.", minimum=1)
+    head_width: int = setting(32, "Channels a head.", minimum=1)
+    dropout: bool = setting(True, "Support dropout: the student sees 2 to 6 supports a side.")
+    noise: bool = setting(True, "Label noise: a quarter of the batches have one swapped pair.")
+    augment: Literal["none", "stored", "fresh"] = setting("none", "Augmented views: kept, or new at every step.")
+    views: int = setting(4, "Views of each image for --augment stored.", minimum=1)
+    hierarchy: Path | None = setting(None, "A class,parent CSV: negatives come from sibling classes.")
+    episodes: int = setting(2000, "Test episodes a split, for class folders.", minimum=1)
+
+    def architecture(self, kind: Kind, channels: int) -> Architecture:
+        return Architecture(kind, channels, self.depth, self.heads, self.head_width)
+
+
+PAPER_MODEL = {"depth": 6, "heads": 8, "head_width": 64, "learning_rate": 5e-5}
+PAPER_STEPS = {  # where a trainer on this kind of encoder needs other than 10,000
+    ("svm", "dino"): 20_000,
+    ("prototype", "dino"): 30_000,
+    ("prototype", "pmf"): 40_000,
+}
+
+
+def paper_recipe(kind: Kind, encoder: str) -> dict[str, Any]:
+    """For a frozen encoder, as on Bongard-HOI."""
+    steps = 2000 if kind == "set_to_set" else PAPER_STEPS.get((kind, encoder), 10_000)
+    return PAPER_MODEL | {"steps": steps, "batch_size": 16, "weight_decay": 0.01, "augment": "fresh"}

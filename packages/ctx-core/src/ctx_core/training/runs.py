@@ -1,0 +1,125 @@
+"""A run is a folder. Only rank 0 writes to it, and nothing is written before there is something to keep."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import filelock
+from torch import Tensor
+
+from ctx_core import distributed, storage
+from ctx_core.backbones import Backbone, load_backbone
+from ctx_core.errors import CtxError
+from ctx_core.features.digests import pack_digests, unpack_digests
+
+RECIPE, MODEL, CHECKPOINT = "run.json", "model.safetensors", "checkpoint.safetensors"
+USED, RESULTS, LOGS, LOCK = "used.safetensors", "results.json", "logs", ".lock"
+Stored = tuple[dict[str, Tensor], dict[str, Any]]
+
+
+class Run:
+    """`recipe` holds `trainer` and, for a run trained here, `preset`, `settings`, `data`, `options` and `backbone`."""
+
+    def __init__(self, path: Path, recipe: dict[str, Any], *, resuming: bool = False) -> None:
+        self.path, self.recipe, self.resuming = path, recipe, resuming
+        self._lock: filelock.BaseFileLock | None = None
+        self._used: list[bytes] | None = None
+
+    @classmethod
+    def new(cls, path: Path, recipe: dict[str, Any]) -> "Run":
+        if distributed.from_first_rank(_occupied(path)):
+            hint = ", or continue it with --resume" if is_run(path) and not (path / RESULTS).exists() else ""
+            raise CtxError(f"{path} already exists and is never overwritten. Choose another --out{hint}.")
+        return cls(path, recipe)
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Run":
+        if not is_run(path):
+            raise CtxError(f"{path} is not a run: it has no {RECIPE}.")
+        with storage.reading(file := Path(path, RECIPE), "run"):
+            recipe = storage.parse_info(file.read_text(), file, "run")
+            return cls(Path(path), recipe | {"trainer": str(recipe["trainer"])}, resuming=True)
+
+    def record_used(self, digests: Iterable[bytes]) -> None:
+        """Names the images that training and validation see, so that evaluation can leave them out."""
+        self._used = sorted(set(digests))
+        if self.resuming and (self.path / USED).exists() and self.used() != set(self._used):
+            raise CtxError(f"The data has changed since {self.path} was started. Restore it, or start a new run.")
+
+    def used(self) -> set[bytes]:
+        if not (self.path / USED).exists():
+            return set()
+        with storage.reading(self.path / USED, "list of images"):
+            return set(unpack_digests(storage.read_tensors(self.path / USED, "list of images")[0]["digests"]))
+
+    def save_model(self, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> None:
+        if self.claim():
+            storage.write_tensors(self.path / MODEL, "model", tensors, info)
+
+    def read_model(self) -> Stored:
+        if not (self.path / MODEL).exists():
+            raise CtxError(f"{self.path} has not finished training. Continue it: ctx train --out {self.path} --resume")
+        return storage.read_tensors(self.path / MODEL, "model")
+
+    def frozen_backbone(self, name: str | None, fingerprint: str | None) -> Backbone | None:
+        """The backbone that this run was trained on top of, provided that its weights are still the same."""
+        if name is None:
+            return None
+        backbone = load_backbone(name)
+        if backbone.fingerprint() != fingerprint:
+            raise CtxError(f"{name} has changed since {self.path} was trained on it. Restore it, or train again.")
+        return backbone
+
+    def save_checkpoint(self, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> None:
+        if self.claim():
+            storage.write_tensors(self.path / CHECKPOINT, "checkpoint", tensors, info)
+
+    def read_checkpoint(self) -> Stored | None:
+        present = self.resuming and distributed.rank() == 0 and (self.path / CHECKPOINT).exists()
+        return distributed.from_first_rank(
+            storage.read_tensors(self.path / CHECKPOINT, "checkpoint") if present else None
+        )
+
+    def finish(self, summary: Mapping[str, Any]) -> None:
+        if self.claim():
+            storage.write_bytes(self.path / RESULTS, json.dumps(summary, indent=1).encode())
+            for leftover in (self.path / CHECKPOINT, *self.path.glob(".*.partial")):
+                leftover.unlink(missing_ok=True)
+
+    def claim(self) -> bool:
+        """Creates and locks the folder, on first use. False on the ranks that do not write."""
+        if distributed.rank() == 0 and self._lock is None:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                self._lock = filelock.FileLock(self.path / LOCK, blocking=False).acquire().lock
+            except filelock.Timeout as error:
+                raise CtxError(f"Another process is training {self.path}. Wait, or choose another --out.") from error
+            except OSError as error:
+                raise CtxError(f"Cannot write {self.path}: {error.strerror}. Choose another --out.") from error
+            if not self.resuming:
+                if _occupied(self.path):
+                    raise CtxError(f"Another process has written to {self.path} meanwhile. Choose another --out.")
+                stored = {"kind": "run", "format": storage.FORMAT, **self.recipe}
+                storage.write_bytes(self.path / RECIPE, json.dumps(stored, indent=1).encode())
+        if distributed.rank() == 0 and self._used is not None:
+            storage.write_tensors(self.path / USED, "list of images", {"digests": pack_digests(self._used)}, {})
+            self._used = None
+        return distributed.rank() == 0
+
+    def __enter__(self) -> "Run":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._lock:
+            self._lock.release()
+
+
+def is_run(path: str | Path) -> bool:
+    return Path(path, RECIPE).is_file()
+
+
+def _occupied(path: Path) -> bool:
+    if not path.is_dir():
+        return path.exists()
+    return any(entry.name != LOCK and entry.suffix != ".partial" for entry in path.iterdir())

@@ -1,0 +1,73 @@
+"""The contract of a trainer."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar
+
+from torch import Tensor
+
+from ctx_core.backbones import Backbone
+from ctx_core.classifiers import Classifier
+from ctx_core.datasets import Dataset, ReadOptions, read_dataset
+from ctx_core.errors import CtxError, unknown_name
+from ctx_core.results import Report
+from ctx_core.runtime import Runtime
+from ctx_core.training.runs import Run
+
+Settings = TypeVar("Settings")
+
+
+class Labeller(Protocol):
+    """Probabilities [N, K] of fixed classes, from features [N, D]."""
+
+    @property
+    def classes(self) -> Sequence[str]: ...
+
+    def __call__(self, features: Tensor, /) -> Tensor: ...
+
+
+@dataclass
+class Model:
+    """A loaded run. It has whichever of these parts its trainer trained."""
+
+    backbone: Backbone | None  # makes the features that the rest reads; None if they came from the user's file
+    classifier: Classifier | None = None  # few-shot; has a `norm`, so it takes raw features
+    labeller: Labeller | None = None
+
+
+@dataclass
+class Job(Generic[Settings]):
+    settings: Settings
+    preset: str
+    data: Path | None  # None asks for the trainer's built-in example
+    options: ReadOptions
+    backbone: str | None
+    runtime: Runtime
+    run: Run
+
+    def dataset(self) -> Dataset:
+        if self.data is None:
+            raise CtxError("This trainer has no built-in example. Give it DATA.")
+        return read_dataset(self.data, self.options)
+
+
+class Trainer(ABC, Generic[Settings]):
+    settings: type[Settings]  # a dataclass, whose defaults are the preset "default"
+    presets: Mapping[str, Mapping[str, Any]] = {}
+
+    def preset(self, name: str, data: Path | None, backbone: str | None) -> Mapping[str, Any]:
+        """The settings that a preset changes. Override it where a recipe depends on the data or the backbone."""
+        presets = {"default": {}, **self.presets}
+        if name not in presets:
+            raise unknown_name("--preset", name, presets)
+        return presets[name]
+
+    @abstractmethod
+    def train(self, job: Job[Settings]) -> Report:
+        """Trains, calls `job.run.save_model`, and reports on held-out data. Torch is already seeded."""
+
+    @abstractmethod
+    def load(self, run: Run, runtime: Runtime) -> Model:
+        """The model of a finished run, on `runtime.device`. Errors from a damaged run are reported by the caller."""
