@@ -138,3 +138,56 @@ def pytest_terminal_summary(terminalreporter, config):
     card = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     terminalreporter.section(f"against the peers, fastest first (threads: {torch.get_num_threads()}{card})")
     Console(file=terminalreporter, width=200, color_system=None).print(table)
+
+
+# What the kernels' benchmarks share.
+
+
+@pytest.fixture
+def episodes():
+    """Makes (support [B,12,D], labels, query [B,2,D]) with six supports a side, in random order."""
+
+    def make(batch, width, device="cpu", dtype=torch.float32):
+        torch.manual_seed(0)
+        labels = torch.rand(batch, 12, device=device).argsort() % 2
+        support, query = (torch.empty(batch, n, width, device=device, dtype=dtype).uniform_(-1, 1) for n in (12, 2))
+        return support, labels, query
+
+    return make
+
+
+@pytest.fixture
+def copy_time(compare):
+    """The seconds that a number of bytes takes on the GPU, at the rate of a large copy (read plus written)."""
+    source = torch.rand(1 << 28, device="cuda")
+    target = torch.empty_like(source)
+    seconds_a_byte = compare.time(lambda: target.copy_(source)) / (2 * source.nbytes)
+    return lambda n_bytes: n_bytes * seconds_a_byte
+
+
+@pytest.fixture
+def compiled():
+    """torch.compile for one exact shape, which is its fastest."""
+    torch.compiler.reset()
+    return lambda function: torch.compile(function, dynamic=False, fullgraph=True)
+
+
+@pytest.fixture(scope="session")
+def torch_cosines():
+    """Standardized prototype scores as fast as plain torch has them, with no care for padding or empty classes."""
+
+    def cosines(support, labels, query):
+        member = torch.stack([1 - labels, labels], 1).to(support.dtype)  # [B,C,S]; cosines need only the class sums
+        mean = support.mean(1, keepdim=True)
+        centred = support - mean
+        gain = 1 / (((centred * centred).sum(1, keepdim=True) / (support.shape[1] - 1)).sqrt() + 1e-4)
+        z = (query - mean) * gain
+        if torch.compiler.is_compiling():  # the compiler fuses sums, but calls a library for tiny matrix products
+            prototypes = (member[..., None] * centred[:, None]).sum(2) * gain
+            dots = (z[:, :, None] * prototypes[:, None]).sum(-1)
+        else:
+            prototypes = member @ centred * gain
+            dots = z @ prototypes.mT
+        return dots / (z.norm(dim=-1)[:, :, None] * prototypes.norm(dim=-1)[:, None])
+
+    return cosines

@@ -1,7 +1,8 @@
-"""Fused kernels for few-shot concept learning."""
+"""Fused C++ SIMD and CUDA kernels for few-shot concept learning. `reference` has each in plain torch."""
 
 from ctx_ops import reference
-from ctx_ops.reference import clause_scores, inside, margin_or, prototype_scores, standardize, svm_fit
+from ctx_ops.functional import clause_scores, inside, margin_or, prototype_scores, standardize, svm_fit
+from ctx_ops.launcher import build_info
 
 __all__ = [
     "build_info",
@@ -13,8 +14,3 @@ __all__ = [
     "standardize",
     "svm_fit",
 ]
-
-
-def build_info() -> dict[str, bool | str]:
-    """What was compiled and what this machine can run."""
-    return {"native": False, "isa": "none", "cuda_built": False, "cuda_available": False}

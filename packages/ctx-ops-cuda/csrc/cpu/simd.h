@@ -1,0 +1,210 @@
+// Vectors as wide as the instruction set's registers. Everything here lives in that instruction set's own namespace,
+// and no standard template is used: the linker would keep one copy of it, perhaps the AVX-512 one.
+#pragma once
+
+#include "../kernels.h"
+
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+namespace ctx::CTX_BACKEND {
+
+#if defined(__AVX512F__)
+constexpr int W = 16;
+#elif defined(__AVX2__)
+constexpr int W = 8;
+#else
+constexpr int W = 4;
+#endif
+constexpr int kRowsInFlight = 1;  // the processor reorders loads by itself
+
+using Vec = float __attribute__((vector_size(4 * W)));
+using Ints = int32_t __attribute__((vector_size(4 * W)));
+using Bits = uint32_t __attribute__((vector_size(4 * W)));
+using Shorts = uint16_t __attribute__((vector_size(2 * W)));
+
+struct BFloat16 {
+  uint16_t bits;
+
+  static CTX_INLINE Vec widen(Bits x) { return Vec(x << 16); }
+
+  static CTX_INLINE Bits narrow(Vec x) {
+    const Bits bits = Bits(x);
+    return x == x ? (bits + 0x7fff + ((bits >> 16) & 1)) >> 16 : Bits{} + 0x7fc0;
+  }
+};
+
+struct Float16 {
+  uint16_t bits;
+
+  static CTX_INLINE Vec widen(Bits x) {
+    const Ints size = Ints(x & 0x7fff), moved = (size << 13) + (112 << 23);
+    const Ints subnormal = Ints(__builtin_convertvector(size, Vec) * 0x1p-24f);
+    const Ints unsigned_value = size < 0x400 ? subnormal : size < 0x7c00 ? moved : moved | 0x7f800000;
+    return Vec(Bits(unsigned_value) | (x & 0x8000) << 16);
+  }
+
+  static CTX_INLINE Bits narrow(Vec x) {
+    const Bits size = Bits(x) & 0x7fffffff;
+    const Bits normal = (size - (112 << 23) + 0xfff + ((size >> 13) & 1)) >> 13;
+    const Bits subnormal = Bits(Vec(size) + 0.5f) - 0x3f000000;  // the addition rounds to a multiple of 2^-24
+    const Bits huge = x == x ? Bits{} + 0x7c00 : Bits{} + 0x7e00;
+    return (Vec(size) < 0x1p-14f ? subnormal : Vec(size) < 0x1p16f ? normal : huge) | (Bits(x) >> 16 & 0x8000);
+  }
+};
+
+// The first `width` elements of a Vec or Shorts from memory, with zeros after them, and back.
+template <class Raw>
+CTX_INLINE Raw read(const void* from, Index width) {
+  Raw raw{};
+  if (width >= W) return __builtin_memcpy(&raw, from, sizeof raw), raw;
+#ifdef __AVX512F__
+  if constexpr (sizeof raw == 64) return Raw(_mm512_maskz_loadu_ps((1 << width) - 1, from));
+  else return Raw(_mm256_maskz_loadu_epi16((1 << width) - 1, from));
+#else
+  Raw partial{};
+  __builtin_memcpy(&partial, from, width * (sizeof raw / W));
+  return partial;
+#endif
+}
+
+template <class Raw>
+CTX_INLINE void write(void* to, Raw raw, Index width) {
+  if (width >= W) return void(__builtin_memcpy(to, &raw, sizeof raw));
+#ifdef __AVX512F__
+  if constexpr (sizeof raw == 64) _mm512_mask_storeu_ps(to, (1 << width) - 1, __m512(raw));
+  else _mm256_mask_storeu_epi16(to, (1 << width) - 1, __m256i(raw));
+#else
+  const Raw partial = raw;
+  __builtin_memcpy(to, &partial, width * (sizeof raw / W));
+#endif
+}
+
+template <class V, class T>
+CTX_INLINE V load(const T* from, Index width) {
+  if constexpr (sizeof(V) == sizeof(float) && sizeof(T) == sizeof(float)) return *from;
+  else if constexpr (sizeof(V) == sizeof(float)) return load<Vec>(from, 1)[0];
+  else if constexpr (sizeof(T) == sizeof(float)) return read<Vec>(from, width);
+  else return T::widen(__builtin_convertvector(read<Shorts>(from, width), Bits));
+}
+
+template <class T>
+CTX_INLINE void store(T* to, Vec x, Index width) {
+  if constexpr (sizeof(T) == sizeof(float)) write(to, x, width);
+  else write(to, __builtin_convertvector(T::narrow(x), Shorts), width);
+}
+
+template <class T>
+CTX_INLINE void store(T* to, float x, Index) {
+  if constexpr (sizeof(T) == sizeof(float)) *to = x;
+  else store(to, Vec{x}, 1);
+}
+
+// One lane from each of `width` rows, and back. Spare lanes repeat the last row.
+template <class T>
+CTX_INLINE Vec gather(const T* from, Index stride, Index width) {
+  T lanes[W];
+  CTX_UNROLL
+  for (int i = 0; i < W; ++i) lanes[i] = from[(i < width ? i : width - 1) * stride];
+  return load<Vec>(lanes, W);
+}
+
+template <class T>
+CTX_INLINE void scatter(T* to, Index stride, Vec x, Index width) {
+  T lanes[W];
+  store(lanes, x, W);
+  CTX_UNROLL
+  for (int i = 0; i < W; ++i)
+    if (i < width) to[i * stride] = lanes[i];
+}
+
+CTX_INLINE Ints lane_numbers() {
+  Ints numbers{};
+  CTX_UNROLL
+  for (int i = 0; i < W; ++i) numbers[i] = i;
+  return numbers;
+}
+
+// Lane i takes lane i ^ distance.
+CTX_INLINE Vec exchange(Vec x, int distance) {
+#ifdef __clang__
+  Vec other;
+  for (int i = 0; i < W; ++i) other[i] = x[i ^ distance];
+  return other;
+#else
+  return __builtin_shuffle(x, lane_numbers() ^ distance);
+#endif
+}
+
+CTX_INLINE float total(Vec x) {
+  CTX_UNROLL
+  for (int distance = W / 2; distance > 0; distance /= 2) x += exchange(x, distance);
+  return x[0];
+}
+
+CTX_INLINE bool any(bool flag) { return flag; }
+
+CTX_INLINE bool any(Ints mask) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(__m512i(mask));
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(__m256(mask));
+#else
+  return mask[0] | mask[1] | mask[2] | mask[3];
+#endif
+}
+
+// The square root, with a negative rounding error counted as zero.
+CTX_INLINE float root(float x) { return __builtin_sqrtf(x < 0 ? 0 : x); }
+
+CTX_INLINE Vec root(Vec x) {
+  x = x < 0 ? Vec{} : x;
+#if defined(__AVX512F__)
+  return _mm512_maskz_sqrt_ps(0xffff, x);
+#elif defined(__AVX2__)
+  return _mm256_sqrt_ps(x);
+#else
+  return Vec{__builtin_sqrtf(x[0]), __builtin_sqrtf(x[1]), __builtin_sqrtf(x[2]), __builtin_sqrtf(x[3])};
+#endif
+}
+
+template <class V>
+CTX_INLINE V inverse(V x) {
+  return 1 / x;
+}
+
+CTX_INLINE Vec inverse_or_zero(Vec x) { return x == 0 ? Vec{} : 1 / x; }
+
+CTX_INLINE float exp_negative(float x) { return __builtin_expf(x); }
+CTX_INLINE float logarithm(float x) { return __builtin_logf(x); }
+
+// exp(x) for x <= 0, as 2^n exp(r) with |r| <= ln(2) / 2. Subnormal results are zero.
+CTX_INLINE Vec exp_negative(Vec x) {
+  constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
+  const Vec rounded = x * 1.44269504f + kRounder, n = rounded - kRounder;
+  const Vec r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
+  const Vec series = 1 + r * (1 + r * (0.49999232f + r * (0.16667114f + r * (0.04189012f + r * 0.00831252f))));
+  return x < -87 ? Vec{} : series * Vec((Bits(rounded) + 127) << 23);
+}
+
+// log(x) for positive normal x = 2^n m, from the series of 2 atanh((m - 1) / (m + 1)). NaN stays NaN.
+CTX_INLINE Vec logarithm(Vec x) {
+  const Ints n = Ints(Bits(x) - 0x3f3504f3) >> 23;  // leaves m between sqrt(1/2) and sqrt(2)
+  const Vec m = Vec(Bits(x) - (Bits(n) << 23)), s = (m - 1) / (m + 1), t = s * s;
+  const Vec series = s * (2 + t * (2.f / 3 + t * (2.f / 5 + t * (2.f / 7))));
+  return __builtin_convertvector(n, Vec) * 0.693147181f + (series + x * 0);
+}
+
+// On the CPU an episode belongs to one thread.
+struct Team {
+  static CTX_INLINE int rank() { return 0; }
+  static CTX_INLINE int size() { return 1; }
+  static CTX_INLINE void sync() {}
+  static CTX_INLINE int64_t max(int64_t x) { return x; }
+  static CTX_INLINE double sum(double x) { return x; }
+};
+
+}  // namespace ctx::CTX_BACKEND
+
+#include "../shared/lanes.h"

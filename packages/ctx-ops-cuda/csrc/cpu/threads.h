@@ -1,0 +1,69 @@
+// Splitting work over the OpenMP pool that torch uses, with scratch memory for each thread.
+#pragma once
+
+#include <new>
+
+#include "simd.h"
+
+namespace ctx::CTX_BACKEND {
+
+constexpr Index kWorkPerThread = 1 << 16;  // in values read; less is not worth waking a thread for
+
+CTX_INLINE Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+
+// Room for `count` vectors.
+class Buffer {
+ public:
+  explicit Buffer(Index count) : memory_(::operator new((count + 1) * sizeof(Vec))) {}
+  Buffer(const Buffer&) = delete;
+  ~Buffer() { ::operator delete(memory_); }
+
+  template <class T = Vec>
+  T* data() const {
+    return reinterpret_cast<T*>(ceil_div(reinterpret_cast<Index>(memory_), sizeof(Vec)) * sizeof(Vec));
+  }
+
+ private:
+  void* memory_;
+};
+
+inline int threads_for(const Call& call, Index work) {
+  return int(larger<Index>(1, smaller<Index>(call.threads, work / kWorkPerThread)));
+}
+
+// Calls run(task, scratch) for every task. Each thread takes a run of neighbouring tasks and `vectors` of scratch.
+template <class Run>
+void parallel(int threads, Index tasks, Index vectors, Run run) {
+  threads = int(larger<Index>(1, smaller<Index>(threads, tasks)));
+  const Index spacing = vectors + 128 / sizeof(Vec);  // no two threads share a cache line
+  const Buffer scratch(threads * spacing);
+  const auto share = [&](int t) __attribute__((noinline, flatten)) {
+    const Index end = tasks * (t + 1) / threads;
+    for (Index task = tasks * t / threads; task < end; ++task) run(task, scratch.data() + t * spacing);
+  };
+  if (threads == 1) return share(0);
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+  for (int t = 0; t < threads; ++t) share(t);
+}
+
+// Asks for the next episode's rows a little at a time, so that memory works while this one is computed.
+template <class T>
+class Prefetcher {
+ public:
+  Prefetcher(const View& view, Index episode, Index B, Index rows, Index D)
+      : next_(reinterpret_cast<const char*>(view.at<T>(smaller(episode + 1, B - 1)))),
+        bytes_(episode + 1 < B && view.inner == D && rows * D < kLargestEpisode ? rows * W * sizeof(T) : 0) {}
+
+  // Call once for each vector of channels.
+  void advance() {
+    for (Index offset = 0; offset < bytes_; offset += 64) __builtin_prefetch(next_ + offset, 0, 2);
+    next_ += bytes_;
+  }
+
+ private:
+  static constexpr Index kLargestEpisode = 1 << 16;  // two of them must fit the second-level cache
+  const char* next_;
+  Index bytes_;
+};
+
+}  // namespace ctx::CTX_BACKEND

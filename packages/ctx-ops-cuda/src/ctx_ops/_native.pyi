@@ -1,0 +1,16 @@
+CPU_ENTRIES: dict[str, int]
+CUDA_ENTRY: int
+
+def cuda_runs_on(device: int, /) -> bool: ...
+def launch(
+    entry: int,
+    kernel: int,
+    dtype: int,
+    backward: bool,
+    fields: tuple[object, ...],
+    threads: int,
+    device: int,
+    stream: int,
+    workspace: int,
+    /,
+) -> int: ...
