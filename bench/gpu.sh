@@ -12,7 +12,7 @@ site=${SITE:-$(mktemp -d)} # set SITE to keep the build and use it again
 mkdir -p "$out"
 
 if [[ ! -d $site/ctx_ops ]]; then
-    CTX_CUDA=1 CUDAARCHS=${CUDAARCHS:-native} "$python" -m pip install --verbose --no-index --no-build-isolation \
+    CTX_CUDA=1 "$python" -m pip install --verbose --no-index --no-build-isolation \
         --no-deps --no-compile --target "$site" . >"$out/build.log" 2>&1 || { tail -n 40 "$out/build.log"; exit 1; }
     echo "built after $SECONDS s; kernels that spill registers: $(grep -c 'spilled' "$out/build.log")"
 fi
