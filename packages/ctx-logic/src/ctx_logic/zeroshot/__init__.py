@@ -1,0 +1,1 @@
+"""Zero-shot learning: the task, the models, their training and their metrics."""

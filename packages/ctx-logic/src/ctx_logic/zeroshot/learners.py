@@ -1,0 +1,204 @@
+"""From a problem to a scorer: choose the settings on validation folds, then fit on all the seen classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ctx_core.runtime import Runtime
+from ctx_core.training import LoopSettings, Run, fit
+from ctx_logic.rules.loading import CompiledRule, load_rules
+from ctx_logic.rules.predicates import Predicates
+from ctx_logic.zeroshot.closed_form import class_kernel, closed_form
+from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
+from ctx_logic.zeroshot.embedding import Embedding, Objective, concept_logits, random_start, with_concepts
+from ctx_logic.zeroshot.eszsl import eszsl
+from ctx_logic.zeroshot.problem import FOLDS, Fold, Images, Problem
+from ctx_logic.zeroshot.scorer import Scorer
+from ctx_logic.zeroshot.search import Choice, Options, Trial, calibrate, search
+from ctx_logic.zeroshot.settings import CsnlSettings, ZeroShotSettings
+
+# Each setting's candidates, the default first.
+RIDGE = (2, 0.03, 0.1, 0.3, 1, 4, 10, 30)
+SHRINKAGE = (1, 0.01, 0.03, 0.1, 0.3, 3, 10, 100)
+TEXT_WEIGHT = (8, 0, 1, 2, 4, 16, 32, 100)
+PRIOR = (0.3, 0, 0.03, 0.1, 1, 3, 10)
+BALANCE = (0.6, 0, 0.3, 0.85)
+RULE_WEIGHT = (0.3, 0.03, 3)
+BIAS_WEIGHT = (0.3, 0.03, 1, 3)
+GENTLE_RATE, FULL_RATE = (1e-4, 1e-5, 1e-3), (1e-3, 1e-4, 3e-4, 3e-3, 1e-2)
+
+
+@dataclass
+class Learned:
+    scorer: Scorer
+    shift: float
+    scale: float
+    choice: Choice  # every setting that validation chooses, whether it did or the user gave it
+    validation: dict[str, float]
+    unseen_share: float | None = None  # of the pool
+    rules: list[CompiledRule] = field(default_factory=list)
+
+
+class Start(NamedTuple):
+    scorer: Scorer
+    unseen_share: float = 1.0
+    pool_labels: Tensor | None = None
+
+
+def _options(settings: ZeroShotSettings, **candidates: Sequence[float]) -> dict[str, Sequence[float]]:
+    """A setting that the user gave has only that candidate."""
+    given = {name: getattr(settings, name, None) for name in candidates}
+    return {name: values if given[name] is None else [given[name]] for name, values in candidates.items()}
+
+
+def _regression_options(problem: Problem, settings: ZeroShotSettings) -> dict[str, Sequence[float]]:
+    text = {"text_weight": TEXT_WEIGHT} if problem.images.text.shape[1] > 1 else {}
+    return _options(settings, **text, ridge=RIDGE, shrinkage=SHRINKAGE)
+
+
+def learn_eszsl(problem: Problem, folds: Sequence[Fold], settings: ZeroShotSettings) -> Learned:
+    def solve(problem: Problem, choice: Choice) -> Scorer:
+        return eszsl(problem, choice["ridge"], choice["shrinkage"], choice.get("text_weight", 0))
+
+    def attempt(choice: Choice) -> Trial:
+        return Trial.of(folds, [solve(fold.problem, choice) for fold in folds])
+
+    choice, trial = search(_regression_options(problem, settings), attempt, {}, passes=2)
+    return Learned(solve(problem, choice), *calibrate(folds, trial), choice, trial.summary())
+
+
+class EmbeddingLearner:
+    """CSNL. With no rule and no clustering it is QFSL, and with no pool either it is the plain embedding."""
+
+    def __init__(self, problem: Problem, folds: Sequence[Fold], settings: CsnlSettings, runtime: Runtime) -> None:
+        self.problem, self.folds, self.settings, self.runtime = problem, folds, settings, runtime
+        rules = load_rules(problem.knowledge, settings.rule, settings.rules, settings.both_ways)
+        self.rules = [rule for rule in rules if self._weight(rule, {}) != 0]
+        self.random = settings.start == "random"
+        self.clusters = settings.cluster and problem.pool is not None and not self.random
+        self.priors = {
+            f"{rule.name}_prior": rule.traits
+            for rule in self.rules
+            if rule.traits is not None and settings.rule_prior and not self.random
+        }
+
+    def learn(self, run: Run | None = None, choice: Choice | None = None) -> Learned:
+        """A given `choice` is only calibrated, not searched from."""
+        choice, trial = self._choose(choice)
+        start = self._clustered(self.problem, self._solved(self.problem, choice), choice)
+        scorer = with_concepts(self.problem, self._descended(self.problem, start, choice, run))
+        share = None if self.problem.pool is None else start.unseen_share
+        return Learned(scorer, *calibrate(self.folds, trial), choice, trial.summary(), share, self.rules)
+
+    def _choose(self, given: Choice | None) -> tuple[Choice, Trial]:
+        """The cheap stages first, each with the earlier ones fixed."""
+
+        def narrowed(options: Options) -> Options:
+            return {name: [given[name]] if given and name in given else values for name, values in options.items()}
+
+        def solved(choice: Choice) -> Trial:
+            return Trial.of(self.folds, [self._solved(fold.problem, choice) for fold in self.folds])
+
+        options = _regression_options(self.problem, self.settings) | dict.fromkeys(self.priors, PRIOR)
+        options = {name: values for name, values in options.items() if not self.random or name == "text_weight"}
+        choice, _ = search(narrowed(options), solved, {}, passes=2)
+
+        folds = self.folds[: FOLDS[0]]
+        solutions = [(fold.problem, self._solved(fold.problem, choice)) for fold in folds]
+        starts: dict[float | None, list[Start]] = {}
+
+        def started(choice: Choice) -> list[Start]:
+            if (balance := choice.get("balance")) not in starts:
+                starts[balance] = [self._clustered(problem, scorer, choice) for problem, scorer in solutions]
+            return starts[balance]
+
+        def clustered(choice: Choice) -> Trial:
+            return Trial.of(folds, [start.scorer for start in started(choice)])
+
+        def descended(choice: Choice) -> Trial:
+            pairs = zip(folds, started(choice), strict=True)
+            return Trial.of(folds, [self._descended(fold.problem, start, choice) for fold, start in pairs])
+
+        if self.clusters:  # the folds' class sizes are those of DATA, which says nothing about the user's own pool
+            balances = BALANCE[:1] if self.settings.unlabelled else BALANCE
+            choice, _ = search(narrowed(_options(self.settings, balance=balances)), clustered, choice)
+        return search(narrowed(self._descent_options()), descended, choice)
+
+    def _descent_options(self) -> Options:
+        """Where the start has used everything that the losses know, they are not given long to undo it."""
+        has_pool = self.problem.pool is not None
+        informed = not self.random and has_pool == self.clusters and (bool(self.priors) or not self.rules)
+        candidates: dict[str, Sequence[float]] = {"learning_rate": GENTLE_RATE if informed else FULL_RATE}
+        if has_pool:
+            candidates["bias_weight"] = BIAS_WEIGHT
+        candidates |= {f"{rule.name}_weight": RULE_WEIGHT for rule in self.rules if self._weight(rule, {}) is None}
+        options = _options(self.settings, **candidates)
+        return options if self.settings.steps else {name: values[:1] for name, values in options.items()}
+
+    def _weight(self, rule: CompiledRule, choice: Choice) -> float | None:
+        built_in = {"hypernym": self.settings.hypernym_weight, "attribute": self.settings.attribute_weight}
+        given = built_in.get(rule.name, self.settings.rule_weight)
+        return choice.get(f"{rule.name}_weight") if given is None else given
+
+    def _solved(self, problem: Problem, choice: Choice) -> Scorer:
+        text_weight = choice.get("text_weight", 0)
+        if self.random:
+            return random_start(problem, text_weight, self.settings.seed)
+        priors = [(choice[name], traits) for name, traits in self.priors.items()]
+        kernel = class_kernel(problem.vectors[: len(problem.seen)], priors)
+        return closed_form(problem, kernel, choice["ridge"], choice["shrinkage"], text_weight)
+
+    def _clustered(self, problem: Problem, scorer: Scorer, choice: Choice) -> Start:
+        if problem.pool is None:
+            return Start(scorer)
+        share = estimate_unseen_share(problem, scorer) if problem.unseen_share is None else problem.unseen_share
+        if not self.clusters:
+            return Start(scorer, share)
+        scorer, labels = cluster(problem, scorer, share, choice["balance"])
+        return Start(scorer, float(labels[:, problem.unseen].sum(1).mean()), labels)
+
+    def _descended(self, problem: Problem, start: Start, choice: Choice, run: Run | None = None) -> Scorer:
+        settings = self.settings
+        if not settings.steps:
+            return start.scorer
+        epoch = len(self.problem.images) / settings.batch_size
+        fall = settings.steps / 2 if settings.margin_epochs is None else settings.margin_epochs * epoch
+        objective = Objective(
+            settings.scale,
+            settings.batch_size,
+            rank_all_classes=settings.softmax == "all" or (settings.softmax == "auto" and problem.pool is not None),
+            bias_weight=choice.get("bias_weight", 0),
+            unseen_share=start.unseen_share,
+            pool_labels=start.pool_labels,
+            rules=[(loss, self._weight(rule, choice) or 0) for rule in self.rules for loss in rule.losses],
+            pool_rule_weight=settings.pool_rule_weight,
+            concept_level=settings.membership == "concept",
+            margins=(settings.margin_start, settings.margin_stop, fall),
+        )
+        embedding = Embedding(problem, start.scorer, objective)
+        rate, decay = choice["learning_rate"], settings.weight_decay
+        fit(
+            embedding,
+            LoopSettings(settings.steps, settings.seed, rate, decay, 0, settings.checkpoint_seconds),
+            self.runtime,
+            run,
+        )
+        return embedding.scorer()
+
+
+@torch.no_grad()
+def satisfaction(problem: Problem, learned: Learned, images: Images, settings: CsnlSettings) -> list[list[float]]:
+    """For each formula of each rule: the percentage to which it holds on the images, with no margin."""
+    scorer, totals = learned.scorer, [[0.0] * len(rule.losses) for rule in learned.rules]
+    predicates = Predicates(problem.knowledge, settings.membership == "concept").to(problem.seen.device)
+    for rows in torch.arange(len(images) if learned.rules else 0).split(settings.batch_size):
+        if len(batch := images[rows]):
+            cosines, text = scorer.embed(batch) @ scorer.prototypes.T, scorer.text_weight * batch.text
+            tables = predicates(concept_logits(cosines, text, len(problem.seen), settings.scale))
+            for rule, sums in zip(learned.rules, totals, strict=True):
+                for index, loss in enumerate(rule.losses):
+                    sums[index] += 100 * float(loss.satisfaction(tables)) * len(batch) / len(images)
+    return totals
