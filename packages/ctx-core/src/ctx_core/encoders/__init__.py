@@ -1,0 +1,1 @@
+"""Trainers that train an image encoder, and their losses."""

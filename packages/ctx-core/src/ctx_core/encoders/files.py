@@ -1,0 +1,80 @@
+"""Problems from a dataset's image files, decoded afresh at every step."""
+
+from random import Random
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from ctx_core.backbones import Backbone
+from ctx_core.datasets import Dataset, Embedded
+from ctx_core.encoders.settings import EncoderSettings
+from ctx_core.encoders.source import Batch, Source
+from ctx_core.episodes import side_labels
+from ctx_core.episodes.training import TrainingSet
+from ctx_core.errors import CtxError
+from ctx_core.features.embed import with_features
+from ctx_core.images import UnreadableImage, load_image
+from ctx_core.runtime import Runtime
+
+
+class FileSource(Source):
+    """A benchmark trains on its split `train`. Labelled images are split as they are for a frozen backbone."""
+
+    def __init__(self, dataset: Dataset, backbone: Backbone, settings: EncoderSettings, workers: int) -> None:
+        if isinstance(dataset, Embedded):
+            raise CtxError("Training an encoder needs images, and DATA is a feature file. Give the images' folder.")
+        if settings.shapes:
+            raise CtxError("--shapes is for generated problems. Leave out either it or DATA.")
+        self.dataset, self.backbone, self.settings, self.workers = dataset, backbone, settings, workers
+        readable = with_features(dataset, _Legibility(), Runtime.choose("cpu", "fp32"))
+        self.images, self.skipped = readable.images, readable.skipped
+        self.training = TrainingSet.of(readable, settings.hierarchy)
+        self.used = self.training.used
+
+    def batch(self, step: int) -> Batch:
+        rng = Random(f"{self.settings.seed}/{step}")
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(rng.getrandbits(63))
+            rows = self.training.sampler.draw(self.settings.batch_size)
+        inputs = self._inputs(rows, rng if self.settings.augment == "fresh" else None)
+        return Batch(inputs, torch.zeros(len(rows), dtype=torch.bool), torch.empty(*rows.shape, 0))
+
+    def validation(self, count: int) -> Tensor | None:
+        """From the first validation split, if its problems have sides of one size."""
+        for episodes in self.training.validation.values():
+            shots = episodes.labels.shape[1] // 2
+            if torch.equal(episodes.labels, side_labels(len(episodes), shots, shots)):
+                rows = torch.cat([episodes.support.unflatten(1, (2, shots)), episodes.query[:, [0, -1], None]], 2)
+                return self._inputs(rows[torch.randperm(len(rows), generator=torch.Generator())[:count]], None)
+        return None
+
+    def held_out(self, backbone: Backbone, runtime: Runtime) -> Embedded:
+        tests = with_features(self.dataset.only(lambda role: role == "test"), backbone, runtime)
+        tests.skipped = list(dict.fromkeys(self.skipped + tests.skipped))
+        return tests
+
+    def _inputs(self, rows: Tensor, rng: Random | None) -> Tensor:
+        inputs = []
+        for image in (self.images[row] for row in rows.flatten().tolist()):
+            try:
+                picture = load_image(image, self.backbone.size)
+            except UnreadableImage as error:
+                raise CtxError(f"{image.path} can no longer be read ({error}). Restore it, then --resume.") from error
+            inputs.append(self.backbone.augment(picture, rng) if rng else self.backbone.preprocess(picture))
+        return torch.stack(inputs).unflatten(0, rows.shape)
+
+
+class _Legibility(Backbone):
+    """Encoding with this finds each file's digest, and the files that cannot be read, before training starts."""
+
+    name, size, batch_size = "a check that the images are readable", 8, 64
+
+    def fingerprint(self) -> str:
+        return "legibility"
+
+    def preprocess(self, image: Image.Image) -> Tensor:
+        return torch.ones(1)
+
+    def module(self) -> nn.Module:
+        return nn.Identity()

@@ -1,0 +1,67 @@
+"""Where an encoder's training problems come from, and the processes that prepare them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import cv2
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from ctx_core.backbones import Backbone
+from ctx_core.datasets import Embedded
+from ctx_core.errors import CtxError
+from ctx_core.runtime import Runtime
+
+Item = TypeVar("Item")
+
+
+class Batch(NamedTuple):
+    inputs: Tensor  # [B, 2, K, ...] preprocessed images: positives then negatives, each side ending in its query
+    exact: Tensor  # [B] whether the positives are known to be all one drawing
+    facts: Tensor  # [B, 2, K, F] targets of the side tasks, NaN where unknown
+
+
+class Source(ABC):
+    workers: int  # processes that prepare images
+    facts: Mapping[str, int] = {}  # the side tasks that `Batch.facts` holds, and their widths
+    used: Collection[bytes] = ()  # digests of the files that training and validation see
+
+    @abstractmethod
+    def batch(self, step: int) -> Batch:
+        """Training problems. They depend on the step and the seed alone, so a resumed run sees the same."""
+
+    @abstractmethod
+    def validation(self, count: int) -> Tensor | None:
+        """Inputs [at most count, 2, K, ...] of validation problems, if there are any."""
+
+    @abstractmethod
+    def held_out(self, backbone: Backbone, runtime: Runtime) -> Embedded:
+        """The test problems, encoded by the trained `backbone`."""
+
+
+def prepared(make: Callable[[int], Item], indices: range, workers: int) -> Iterator[Item]:
+    """`map(make, indices)`, made ahead of time by `workers` processes, or by this one if that is 0."""
+    if not workers:
+        yield from map(make, indices)
+        return
+    loader = DataLoader(_Made(make), batch_size=None, sampler=indices, num_workers=workers, worker_init_fn=_one_thread)
+    for item in loader:
+        if isinstance(item, CtxError):
+            raise item
+        yield item
+
+
+class _Made(Dataset[Any], Generic[Item]):
+    def __init__(self, make: Callable[[int], Item]) -> None:
+        self.make = make
+
+    def __getitem__(self, index: int) -> Item | CtxError:
+        try:
+            return self.make(index)
+        except CtxError as error:  # Raised here, its message would gain the worker's traceback.
+            return error
+
+
+def _one_thread(worker: int) -> None:
+    cv2.setNumThreads(0)

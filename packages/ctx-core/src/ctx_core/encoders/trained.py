@@ -1,0 +1,74 @@
+"""A backbone with the weights that a run gave it."""
+
+import hashlib
+import os
+import random
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from ctx_core.backbones import Backbone, load_backbone
+from ctx_core.runtime import Runtime
+from ctx_core.storage import reading
+from ctx_core.training import Run
+
+PREFIX = "encoder."
+
+
+class TrainedBackbone(Backbone):
+    """`base` gives the preprocessing and the architecture. Its name is the run's path."""
+
+    def __init__(self, base: Backbone, weights: Mapping[str, Tensor], run: Run) -> None:
+        self.base: Backbone = base.base if isinstance(base, TrainedBackbone) else base
+        self.weights = {name: tensor.detach().cpu() for name, tensor in weights.items()}
+        self.path, self.name = run.path, os.path.abspath(run.path)
+        self.size, self.batch_size, self.grey = base.size, base.batch_size, getattr(base, "grey", False)
+
+    @classmethod
+    def stored_in(cls, run: Run, tensors: Mapping[str, Tensor], base: str) -> "TrainedBackbone":
+        """From a run's tensors, of which those under `encoder.` are the weights of the backbone named `base`."""
+        weights = {name.removeprefix(PREFIX): tensor for name, tensor in tensors.items() if name.startswith(PREFIX)}
+        return cls(load_backbone(base), weights, run)
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {PREFIX + name: tensor for name, tensor in self.weights.items()}
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = hashlib.sha256()
+        for name, tensor in sorted(self.weights.items()):
+            digest.update(name.encode())
+            digest.update(tensor.contiguous().reshape(-1).view(torch.uint8).numpy().data)
+        return digest.hexdigest()[:32]
+
+    def fingerprint(self) -> str:
+        return f"{self.base.fingerprint()} trained {self._digest}"
+
+    def preprocess(self, image: Image.Image) -> Tensor:
+        return self.base.preprocess(image)
+
+    def augment(self, image: Image.Image, rng: random.Random) -> Tensor:
+        return self.base.augment(image, rng)
+
+    def module(self) -> nn.Module:
+        module = self.base.module()
+        with reading(self.path, "run"):
+            module.load_state_dict(self.weights)
+        return module
+
+    def accelerate(self, module: nn.Module, runtime: Runtime) -> Callable[[Tensor], Tensor]:
+        return self.base.accelerate(module, runtime)
+
+
+def authors_encoder(weights: Mapping[str, Tensor]) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """A run's tensors and info for the `encoder` of an authors' checkpoint: a ResNet-12, or CLIP RN50's image tower.
+
+    Weights that fit neither raise RuntimeError.
+    """
+    base, inner = ("resnet12", "") if "fc.weight" in weights else ("clip-rn50", "network.")
+    module = load_backbone(base).module()
+    module.load_state_dict({inner + name: tensor for name, tensor in weights.items()})
+    return module.state_dict(prefix=PREFIX), {"encoder": base}

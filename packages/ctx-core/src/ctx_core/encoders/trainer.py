@@ -1,0 +1,112 @@
+"""What the trainers of encoders share: from a job to a saved run and its table."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import nn
+
+from ctx_core import distributed
+from ctx_core.backbones import Backbone
+from ctx_core.encoders.files import FileSource
+from ctx_core.encoders.generated import GeneratedSource
+from ctx_core.encoders.objectives import Contrastive, Supervised
+from ctx_core.encoders.settings import DRAWING_RECIPES, EncoderSettings
+from ctx_core.encoders.source import Source
+from ctx_core.encoders.task import EncoderTask, Head
+from ctx_core.encoders.trained import TrainedBackbone
+from ctx_core.errors import CtxError, unknown_name
+from ctx_core.evaluation import Protocol, evaluate_trained
+from ctx_core.results import Report
+from ctx_core.runtime import Runtime
+from ctx_core.training import Job, Model, Run, Trainer, fit
+from ctx_core.training.runs import is_run
+
+Objective = Callable[[int, Source], nn.Module]  # from the number of channels and the source
+
+
+class EncoderTrainer(Trainer[EncoderSettings]):
+    """A trainer whose run is an encoder alone."""
+
+    settings = EncoderSettings
+
+    def load(self, run: Run, runtime: Runtime) -> Model:
+        tensors, info = run.read_model()
+        return Model(TrainedBackbone.stored_in(run, tensors, info["encoder"]))
+
+
+def drawing_preset(name: str, data: Path | None) -> dict[str, Any]:
+    """Generated problems are never the same twice, so only the paper's recipe augments them."""
+    if name not in DRAWING_RECIPES:
+        raise unknown_name("--preset", name, DRAWING_RECIPES)
+    return {"augment": "fresh" if data or name == "paper" else "none", **DRAWING_RECIPES[name][1]}
+
+
+def drawing_objective(settings: EncoderSettings) -> Objective:
+    return lambda channels, source: Supervised(channels, source.facts) if settings.losses == "ours" else Contrastive()
+
+
+def train_encoder(
+    job: Job[Any], backbone: Backbone, objective: Objective | None, head: Callable[[int], Head] | None = None
+) -> Report:
+    """Trains `backbone` by `objective`, and beside it the `head` made for its channels. Saves and tests both."""
+    settings, runtime = job.settings, job.runtime
+    if settings.augment == "stored":
+        raise CtxError("--augment stored needs DATA and a frozen encoder. Use --augment fresh or none.")
+    protocol = Protocol(episodes=settings.episodes, hierarchy=settings.hierarchy)
+    workers = _spare_cores(runtime) if settings.workers is None else settings.workers
+    source = (
+        FileSource(job.dataset(), backbone, settings, workers)
+        if job.data
+        else GeneratedSource(backbone, settings, workers)
+    )
+    inherited = (
+        Run.open(backbone.name).used() if isinstance(backbone, TrainedBackbone) and is_run(backbone.name) else ()
+    )
+    used = {*source.used, *inherited}
+    job.run.record_used(used)
+
+    encoder = backbone.module().eval()
+    if objective and next(encoder.parameters(), None) is None:
+        raise CtxError(f"The backbone {backbone.name} has no weights to train. Choose another --backbone.")
+    with torch.no_grad():
+        channels = encoder(backbone.preprocess(Image.new("RGB", (64, 64), "white"))[None]).shape[-1]
+    made = head(channels) if head else None
+    task = EncoderTask(
+        encoder,
+        objective(channels, source) if objective else None,
+        made,
+        source,
+        settings,
+        runtime,
+        backbone.pretrained,
+    )
+    threads = torch.get_num_threads()
+    try:
+        torch.set_num_threads(max(1, threads - workers))
+        fit(task, settings, runtime, job.run)
+        task.batches = None
+        tensors, info = made.stored() if made else ({}, {})
+        if objective:
+            weights = distributed.from_first_rank({name: t.cpu() for name, t in encoder.state_dict().items()})
+            backbone = trained = TrainedBackbone(backbone, weights, job.run)
+            job.run.save_model({**tensors, **trained.tensors()}, {**info, "encoder": trained.base.name})
+        else:
+            job.run.save_model(tensors, {**info, "backbone": backbone.name, "fingerprint": backbone.fingerprint()})
+        tests = source.held_out(backbone, runtime)
+    finally:
+        torch.set_num_threads(threads)
+    evaluation = evaluate_trained(tests, {made.name: made.classifier()} if made else {}, used, protocol, runtime)
+    if not job.data:  # Generated pictures are in no file that a gallery could show.
+        evaluation.galleries = []
+    return evaluation.report()
+
+
+def _spare_cores(runtime: Runtime) -> int:
+    """Preparing a drawing takes about half as long as training on it does on one core."""
+    if runtime.device.type == "cpu":
+        return (torch.get_num_threads() + 1) // 3
+    return min(16, max(1, (os.cpu_count() or 1) // distributed.world_size() - 1))
