@@ -1,6 +1,11 @@
 from .backbones import Backbone as Backbone
 from .backbones import load_backbone as load_backbone
 from .classifiers import Classifier as Classifier
+from .concepts import Concept as Concept
+from .concepts import learn as learn
+from .concepts import load_concept as load_concept
+from .concepts import predict as predict
+from .concepts.estimator import ConceptClassifier as ConceptClassifier
 from .datasets import Classes as Classes
 from .datasets import Dataset as Dataset
 from .datasets import Embedded as Embedded

@@ -18,6 +18,7 @@ VALIDATION_EPISODES = 400
 class TrainingSet:
     sampler: ClassSampler | ProblemSampler
     rows: list[int]  # those that the sampler draws
+    concepts: list[list[int]]  # the rows of each class, or of each problem's positive side
     validation: dict[str, Episodes]
     used: set[bytes]  # the digests of both
 
@@ -31,12 +32,12 @@ class TrainingSet:
             if hierarchy:
                 raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
             sampler = ProblemSampler(layout.splits["train"])
-            rows = sampler.images.unique().tolist()
+            rows, concepts = sampler.images.unique().tolist(), sampler.images[:, 0].tolist()
             validation = {split: problem_episodes(problems) for split, problems in layout.with_role("val").items()}
             checked = [i for each in layout.with_role("val").values() for p in each for i in p.positives + p.negatives]
         else:
             split, parents = split_classes(distinct_images(dataset)[0]), read_parents(hierarchy, layout.names)
             sampler, validator = ClassSampler(split.train, parents), ClassSampler(split.validation, parents)
             validation = {"seen": validator.episodes(VALIDATION_EPISODES, (SHOTS, SHOTS), torch.Generator())}
-            rows, checked = sampler.rows.tolist(), validator.rows.tolist()
-        return cls(sampler, rows, validation, {dataset.digests[row] for row in rows + checked})
+            rows, concepts, checked = sampler.rows.tolist(), list(split.train.values()), validator.rows.tolist()
+        return cls(sampler, rows, concepts, validation, {dataset.digests[row] for row in rows + checked})

@@ -33,6 +33,8 @@ def train_on_frozen(job: Job[Any], kind: Kind) -> Report:
     job.run.record_used(training.used)
 
     mimic = Mimic(settings.architecture(kind, dataset.features.shape[1]))
+    if mimic.architecture.anchored:
+        mimic.whitening.fit(dataset.features, training.concepts)
     task = MimicTask(mimic, dataset, training, settings, runtime)
     if settings.augment != "none":
         encoder = Encoder(load_backbone(str(dataset.backbone)), runtime)

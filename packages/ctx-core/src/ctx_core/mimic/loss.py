@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-import ctx_ops
 from ctx_core.episodes import side_labels
-from ctx_core.mimic.model import Mimic, side_means
+from ctx_core.mimic.model import Mimic, closed_form
 from ctx_core.runtime import Runtime
 
 FEWEST_KEPT = 2
@@ -34,7 +33,7 @@ def mimic_loss(mimic: Mimic, features: Tensor, labels: Tensor, runtime: Runtime)
     """
     count, _, shots = labels.shape
     features, labels = features.detach().float(), labels.flatten(1)
-    support, query = ctx_ops.standardize(features[:, :, :-1].flatten(1, 2), features[:, :, -1], labels >= 0)
+    support, query = mimic.standardize(features[:, :, :-1].flatten(1, 2), labels, features[:, :, -1])
     query_labels = side_labels(count, 1, 1, labels.device)
     # A CPU saves the work on dropped supports. A GPU masks them, which keeps the shapes fixed.
     kept = (labels >= 0).any(0) if labels.is_cpu else slice(None)
@@ -43,11 +42,6 @@ def mimic_loss(mimic: Mimic, features: Tensor, labels: Tensor, runtime: Runtime)
     if mimic.kind == "set_to_set":
         return F.binary_cross_entropy_with_logits(COSINE_SCALE * mimic.score(rule, query), query_labels.float())
 
-    everything = torch.cat([support, query], 1)
     truth = torch.cat([side_labels(count, shots, shots, labels.device), query_labels], 1)
-    if mimic.kind == "svm":
-        w, b = ctx_ops.svm_fit(everything, truth)
-        target = torch.cat([w, b[:, None]], 1)[:, None]
-    else:
-        target = side_means(everything, truth)
+    target = closed_form(mimic.kind, torch.cat([support, query], 1), truth)
     return (1 - F.cosine_similarity(rule, target, dim=-1)).sum(1).mean()

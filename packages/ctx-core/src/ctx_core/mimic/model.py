@@ -12,9 +12,11 @@ import ctx_ops
 from ctx_core.classifiers.svm import distance_to_hyperplane
 from ctx_core.errors import CtxError
 from ctx_core.mimic.transformer import SetTransformer
+from ctx_core.mimic.whitening import Whitening
 from ctx_core.runtime import Runtime
 
 Kind = Literal["svm", "prototype", "set_to_set"]
+ANCHOR_C = 0.7  # times 1 / D: soft enough to bear a wrong label
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Architecture:
     depth: int = 6
     heads: int = 8
     head_width: int = 64
+    anchored: bool = False  # start from the teacher's method on the student's supports, and learn a correction
+    trust: float = 1.0  # the share of that correction that is applied after training
 
 
 class Mimic(nn.Module):
@@ -34,20 +38,41 @@ class Mimic(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.kind = architecture, architecture.kind
-        width = architecture.channels
+        channels = architecture.channels
+        width = architecture.heads * architecture.head_width if architecture.anchored else channels
         self.sides = nn.Parameter(torch.empty(2, width).normal_(std=0.02))  # negative, positive
         self.task = nn.Parameter(torch.empty(width).normal_(std=0.02))
         self.blocks = SetTransformer(width, architecture.depth, architecture.heads, architecture.head_width)
-        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width + (self.kind == "svm")))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, channels + (self.kind == "svm")))
+        if architecture.anchored:
+            self.whitening, self.narrow = Whitening(channels), nn.Linear(channels, width)
+            for parameter in self.head[1].parameters():
+                nn.init.zeros_(parameter)
+
+    def standardize(self, support: Tensor, labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
+        """With the statistics of the labelled supports. The anchored model whitens, and then only centres."""
+        if not self.architecture.anchored:
+            return ctx_ops.standardize(support, query, labels >= 0)
+        support, query = self.whitening(support), self.whitening(query)
+        centre = side_means(support, labels).mean(1, keepdim=True)
+        return support - centre, query - centre
 
     def forward(self, support: Tensor, labels: Tensor) -> Tensor:
-        tokens = support + torch.where(labels[..., None] == 1, self.sides[1], self.sides[0])
+        positive = labels[..., None] == 1
+        tokens = self.narrow(support) * (2 * positive - 1) if self.architecture.anchored else support
+        tokens = tokens + torch.where(positive, self.sides[1], self.sides[0])
         tasks = self.task + self.sides if self.kind == "prototype" else self.task[None]
         tokens = torch.cat([tokens, tasks.expand(len(tokens), -1, -1)], 1)
         visible = F.pad(labels >= 0, (0, len(tasks)), value=True)
         if self.kind == "set_to_set":
             return side_means(self.blocks(tokens, visible, slice(-1)), labels).float()
-        return self.head(self.blocks(tokens, visible, slice(-len(tasks), None))).float()
+        rule = self.head(self.blocks(tokens, visible, slice(-len(tasks), None))).float()
+        if not self.architecture.anchored:
+            return rule
+        channels, trust = self.architecture.channels, 1 if self.training else self.architecture.trust
+        anchor = closed_form(self.kind, support, labels, ANCHOR_C / channels).float()
+        anchor[..., channels:].zero_()  # the sides are centred already, and an intercept would favour the larger
+        return F.normalize(anchor, dim=-1) + rule * (trust / channels**0.5)
 
     def score(self, rule: Tensor, query: Tensor) -> Tensor:
         """[B, Q], for standardized queries."""
@@ -66,6 +91,14 @@ def restore_mimic(tensors: Mapping[str, Tensor], architecture: Mapping[str, Any]
         mimic = Mimic(Architecture(**architecture))
     mimic.load_state_dict(weights, assign=True)
     return mimic.eval()
+
+
+def closed_form(kind: Kind, support: Tensor, labels: Tensor, c: float = 1.0) -> Tensor:
+    """The teacher's rule, shaped as a mimic's."""
+    if kind != "svm":
+        return side_means(support, labels)
+    w, b = ctx_ops.svm_fit(support, labels, c)
+    return torch.cat([w, b[:, None]], 1)[:, None]
 
 
 def side_means(support: Tensor, labels: Tensor) -> Tensor:
@@ -91,7 +124,8 @@ class MimicClassifier:
             )
         home, device = query.device, self.runtime.device
         labels = labels.to(device)
-        support, query = ctx_ops.standardize(support.to(device).float(), query.to(device).float(), labels >= 0)
+        support = support.to(device).float().masked_fill(labels[..., None] < 0, 0)
+        support, query = self.mimic.standardize(support, labels, query.to(device).float())
         with self.runtime.autocast():
-            rule = self.mimic(support.masked_fill(labels[..., None] < 0, 0), labels)
+            rule = self.mimic(support, labels)
         return self.mimic.score(rule, query).to(home)
