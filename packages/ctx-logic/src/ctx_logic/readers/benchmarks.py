@@ -107,7 +107,7 @@ def _numbered(path: Path) -> dict[str, str]:
     pairs = [line.split(None, 1) for line in read_lines(path)]
     if odd := [" ".join(pair) for pair in pairs if len(pair) != 2 or not pair[0].isdigit()]:
         raise CtxError(f"{path} has the line {odd[0][:60]!r}. Each line is a number, then a name.")
-    return {number: name for number, name in pairs}
+    return dict(pairs)
 
 
 def _matrix(path: Path, n_rows: int, n_columns: int | None) -> np.ndarray:
@@ -126,7 +126,7 @@ def _anonymous(count: int) -> list[str]:
 
 
 def _attribute_facts(names: list[str], values: np.ndarray) -> dict[str, Any]:
-    """An attribute holds above the table's mean, as in AwA2's binary table; or above its own, if that splits no class."""
+    """An attribute holds above the table's mean, as in AwA2's binary table; if that splits nothing, above its own."""
     known = values != MISSING
     own_mean = np.where(known, values, 0).sum(0) / known.sum(0).clip(min=1)
     holds = values > values.mean()

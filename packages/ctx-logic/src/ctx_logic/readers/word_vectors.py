@@ -48,8 +48,8 @@ def name_vectors(path: Path, required: Sequence[str], optional: Sequence[str] = 
 def read_vectors(path: Path, tokens: Iterable[str]) -> tuple[dict[str, Tensor], int]:
     """The vectors of those tokens that the file has, and their width. Lower case wins, then the first other case."""
     spellings: dict[bytes, list[str]] = {}
-    for token in tokens:
-        spellings.setdefault(token.lower().encode(errors="replace"), []).append(token)
+    for wanted in tokens:
+        spellings.setdefault(wanted.lower().encode(errors="replace"), []).append(wanted)
     first_words = {key.partition(b" ")[0] for key in spellings}
     found: dict[bytes, Tensor] = {}
     settled: set[bytes] = set()

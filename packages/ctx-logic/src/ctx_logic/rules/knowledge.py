@@ -61,7 +61,7 @@ class Knowledge:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        """In rules, a hypernym named like a class ends in `.group`, and an attribute named like either in `.attribute`."""
+        """A hypernym named like a class ends in `.group`, and an attribute named like either in `.attribute`."""
         taken = set(map(name_key, self.classes))
         hypernyms = [f"{name}.group" if name_key(name) in taken else name for name in self.hypernyms]
         taken |= set(map(name_key, hypernyms))

@@ -59,9 +59,12 @@ class Embedding(Task):
     """s(x, y) = cos(z + z Wx, c_y + e_y Wy), where z and c_y are the start's embeddings and e_y is y's word vector.
 
     Both projections start at zero, so weight decay pulls towards the start. A concept with no word vector learns one.
+    With `narrow`, they act only within the span of the start's classes, which is much cheaper when those are few.
     """
 
+    axes: Tensor
     inputs: Tensor
+    beyond: Tensor
     text: Tensor
     labels: Tensor
     by_class: Tensor
@@ -73,21 +76,26 @@ class Embedding(Task):
     unranked: Tensor
     unseen: Tensor
 
-    def __init__(self, problem: Problem, start: Scorer, objective: Objective) -> None:
+    def __init__(self, problem: Problem, start: Scorer, objective: Objective, narrow: bool) -> None:
         super().__init__()
         self.start, self.objective = with_concepts(problem, start), objective
         self.n_labelled, self.n_pool = len(problem.images), len(problem.pool or ())
         self.predicates = Predicates(problem.knowledge, objective.concept_level)
         parts = [problem.images] + ([problem.pool] if problem.pool else [])
         sizes = torch.bincount(problem.labels, minlength=len(problem.seen))
+        classes = start.prototypes[: len(problem.seen)]
+        axes = torch.linalg.qr(classes.T).Q if narrow else torch.eye(classes.shape[1], device=classes.device)
+        inputs = torch.cat([start.embed(part) @ axes for part in parts])  # the labelled images, then the pool
         buffers = {
-            "inputs": torch.cat([start.embed(part) for part in parts]),  # the labelled images, then the pool
+            "axes": axes,
+            "inputs": inputs,
+            "beyond": (1 - inputs.square().sum(1, keepdim=True)).clamp(min=1e-12),  # squared length off the axes
             "text": start.text_weight * torch.cat([part.text for part in parts]),
             "labels": problem.labels,
             "by_class": problem.labels.argsort(stable=True),
             "class_starts": (sizes.cumsum(0) - sizes)[problem.seen],
             "class_sizes": sizes[problem.seen],
-            "anchors": self.start.prototypes,
+            "anchors": self.start.prototypes @ axes,
             "vectors": normalize(problem.vectors, dim=1),
             "nameless": ~problem.vectors.any(1, keepdim=True),
             "unranked": ~(problem.seen | (problem.unseen & objective.rank_all_classes)),
@@ -113,7 +121,8 @@ class Embedding(Task):
         labelled, pool, margin = batch
         objective, rows, n_classes = self.objective, torch.cat([labelled, self.n_labelled + pool]), len(self.unseen)
         inputs = self.inputs[rows]
-        cosines = normalize(torch.addmm(inputs, inputs, self.image_projection), dim=1) @ self.prototypes().T
+        moved = torch.addmm(inputs, inputs, self.image_projection)
+        cosines = moved * (moved.square().sum(1, keepdim=True) + self.beyond[rows]).rsqrt() @ self.prototypes().T
         logits = concept_logits(cosines, self.text[rows], n_classes, objective.scale)  # [B, K + H + A]
         known, unknown = logits.split([len(labelled), len(pool)])
 
@@ -137,9 +146,9 @@ class Embedding(Task):
 
     @torch.no_grad()
     def scorer(self) -> Scorer:
-        start, change = self.start, self.image_projection
+        start, change = self.start, self.axes @ self.image_projection @ self.axes.T
         projection, offset = start.projection + start.projection @ change, start.offset + start.offset @ change
-        return Scorer(projection, offset, self.prototypes(), start.text_weight)
+        return Scorer(projection, offset, self.prototypes() @ self.axes.T, start.text_weight)
 
 
 def concept_logits(cosines: Tensor, text: Tensor, n_classes: int, scale: float) -> Tensor:

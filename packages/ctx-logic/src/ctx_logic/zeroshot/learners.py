@@ -26,9 +26,9 @@ SHRINKAGE = (1, 0.01, 0.03, 0.1, 0.3, 3, 10, 100)
 TEXT_WEIGHT = (8, 0, 1, 2, 4, 16, 32, 100)
 PRIOR = (0.3, 0, 0.03, 0.1, 1, 3, 10)
 BALANCE = (0.6, 0, 0.3, 0.85)
-RULE_WEIGHT = (0.3, 0.03, 3)
-BIAS_WEIGHT = (0.3, 0.03, 1, 3)
-GENTLE_RATE, FULL_RATE = (1e-4, 1e-5, 1e-3), (1e-3, 1e-4, 3e-4, 3e-3, 1e-2)
+RULE_WEIGHT = (1, 0.03, 0.2, 5)
+BIAS_WEIGHT = (1, 0.03, 0.2, 5)
+GENTLE_RATE, FULL_RATE = (3e-4, 3e-5, 1e-3, 3e-3), (1e-3, 3e-5, 3e-4, 3e-3, 1e-2, 3e-2)
 
 
 @dataclass
@@ -50,8 +50,9 @@ class Start(NamedTuple):
 
 def _options(settings: ZeroShotSettings, **candidates: Sequence[float]) -> dict[str, Sequence[float]]:
     """A setting that the user gave has only that candidate."""
-    given = {name: getattr(settings, name, None) for name in candidates}
-    return {name: values if given[name] is None else [given[name]] for name, values in candidates.items()}
+    return candidates | {
+        name: [value] for name, value in vars(settings).items() if name in candidates and value is not None
+    }
 
 
 def _regression_options(problem: Problem, settings: ZeroShotSettings) -> dict[str, Sequence[float]]:
@@ -86,7 +87,7 @@ class EmbeddingLearner:
         }
 
     def learn(self, run: Run | None = None, choice: Choice | None = None) -> Learned:
-        """A given `choice` is only calibrated, not searched from."""
+        """What an earlier `choice` holds is not searched for again."""
         choice, trial = self._choose(choice)
         start = self._clustered(self.problem, self._solved(self.problem, choice), choice)
         scorer = with_concepts(self.problem, self._descended(self.problem, start, choice, run))
@@ -97,7 +98,8 @@ class EmbeddingLearner:
         """The cheap stages first, each with the earlier ones fixed."""
 
         def narrowed(options: Options) -> Options:
-            return {name: [given[name]] if given and name in given else values for name, values in options.items()}
+            kept = {name: [given[name]] for name in given if len(options.get(name, ())) > 1} if given else {}
+            return {**options, **kept}
 
         def solved(choice: Choice) -> Trial:
             return Trial.of(self.folds, [self._solved(fold.problem, choice) for fold in self.folds])
@@ -128,15 +130,14 @@ class EmbeddingLearner:
         return search(narrowed(self._descent_options()), descended, choice)
 
     def _descent_options(self) -> Options:
-        """Where the start has used everything that the losses know, they are not given long to undo it."""
+        """Where the start has already used the rules and the pool, descent is gentle and only its rate matters."""
         has_pool = self.problem.pool is not None
-        informed = not self.random and has_pool == self.clusters and (bool(self.priors) or not self.rules)
-        candidates: dict[str, Sequence[float]] = {"learning_rate": GENTLE_RATE if informed else FULL_RATE}
-        if has_pool:
-            candidates["bias_weight"] = BIAS_WEIGHT
-        candidates |= {f"{rule.name}_weight": RULE_WEIGHT for rule in self.rules if self._weight(rule, {}) is None}
-        options = _options(self.settings, **candidates)
-        return options if self.settings.steps else {name: values[:1] for name, values in options.items()}
+        informed = not self.random and has_pool == self.clusters and len(self.priors) == len(self.rules)
+        weights = {f"{rule.name}_weight": RULE_WEIGHT for rule in self.rules if self._weight(rule, {}) is None}
+        weights |= {"bias_weight": BIAS_WEIGHT} if has_pool else {}
+        options = _options(self.settings, learning_rate=GENTLE_RATE if informed else FULL_RATE, **weights)
+        searched = [] if not self.settings.steps else ["learning_rate"] if informed else list(options)
+        return {name: values if name in searched else values[:1] for name, values in options.items()}
 
     def _weight(self, rule: CompiledRule, choice: Choice) -> float | None:
         built_in = {"hypernym": self.settings.hypernym_weight, "attribute": self.settings.attribute_weight}
@@ -178,7 +179,7 @@ class EmbeddingLearner:
             concept_level=settings.membership == "concept",
             margins=(settings.margin_start, settings.margin_stop, fall),
         )
-        embedding = Embedding(problem, start.scorer, objective)
+        embedding = Embedding(problem, start.scorer, objective, narrow=not self.random)
         rate, decay = choice["learning_rate"], settings.weight_decay
         fit(
             embedding,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ctx_core.training import setting
+from ctx_core.training.settings import setting
 
 CHOSEN = " Chosen by validation unless given."
 

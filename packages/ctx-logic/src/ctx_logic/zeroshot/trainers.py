@@ -87,7 +87,7 @@ class VseTrainer(CsnlTrainer):
 
 class EszslTrainer(CsnlTrainer):
     name, settings = "eszsl", ZeroShotSettings
-    presets: Mapping[str, Mapping[str, Any]] = {}  # noqa: RUF012
+    presets: Mapping[str, Mapping[str, Any]] = {}
 
     def learn(self, data: ZeroShotData, settings: CsnlSettings, runtime: Runtime, run: Run | None = None) -> Learned:
         return learn_eszsl(data.problem, validation_folds(data.problem, settings.seed), settings)

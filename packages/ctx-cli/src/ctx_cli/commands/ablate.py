@@ -1,0 +1,51 @@
+"""ctx ablate"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import ctx_core
+from ctx_cli.options import BackboneName, DatasetName, Device, Json, Precision, ReportFile
+from ctx_cli.render.text import show
+
+
+def command(
+    data: Annotated[Path | None, Argument(metavar="DATA", help="Without it, the built-in example.")] = None,
+    study: Annotated[
+        list[str] | None, Option(metavar="rules|loss|margin|weights", help="Run only these.  [default: all]")
+    ] = None,
+    backbone: BackboneName = None,
+    preset: Annotated[str, Option(metavar="NAME", help="A recipe of csnl, such as paper.")] = "default",
+    report: ReportFile = None,
+    dataset: DatasetName = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    json: Json = False,
+    **settings: Any,
+) -> None:
+    """Measure what each part of the zero-shot model csnl is worth."""
+    from ctx_cli.render.html import check_page_path
+    from ctx_logic.zeroshot.ablation import STUDIES, ablate
+
+    check_page_path(report)
+    result = ablate(
+        data,
+        studies=study or STUDIES,
+        backbone=backbone,
+        preset=preset,
+        options=ctx_core.ReadOptions(dataset),
+        device=device,
+        precision=precision,
+        **settings,
+    )
+    show(result, json, report, "ctx ablate")
+
+
+def command_for(args: list[str]) -> Callable[..., None]:
+    """`command` with the flags of csnl."""
+    from ctx_cli.settings_flags import with_settings
+    from ctx_logic.zeroshot.settings import CsnlSettings
+
+    return with_settings(command, CsnlSettings)
