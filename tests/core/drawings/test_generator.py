@@ -107,7 +107,10 @@ def test_scenes_have_traits_between_zero_and_one(generator, index):
     assert traits.shape == (14, TRAITS)
     assert 0 <= np.nanmin(traits) <= np.nanmax(traits) <= 1
     if problem.concept.startswith("count"):
-        counts = [{min(len(p.marks), 6) for p in side} for side in (problem.positives, problem.negatives)]
+        counts = [
+            {min(len(p.marks), 6) + (len(p.marks) > 10) for p in side}
+            for side in (problem.positives, problem.negatives)
+        ]
         assert problem.concept == "-".join(f"count{count - 1}" for (count,) in counts)
 
 

@@ -7,16 +7,22 @@ import numpy as np
 
 from ctx_core.drawings.strokes import Points, rotation
 
-CLOSED_KINDS = ("circle", "triangle", "quadrangle", "polygon", "concave", "star", "blob", "dented", "necked", "jagged")
-OPEN_KINDS = ("line", "arc", "curve", "wave", "corners", "spiral", "loop", "branches")
-KINDS = CLOSED_KINDS + OPEN_KINDS
-KIND_GROUPS = (
+CLOSED_KINDS = (
+    *("circle", "triangle", "quadrangle", "polygon", "concave", "star", "blob", "dented", "necked", "jagged"),
+    *("sector", "crescent", "eight"),
+)
+OPEN_KINDS = ("line", "angle", "arc", "curve", "wave", "corners", "spiral", "loop", "branches", "comb", "tangle")
+MARKED_KINDS = ("hatched", "divided", "tailed")  # a closed outline with lines added
+KINDS = CLOSED_KINDS + OPEN_KINDS + MARKED_KINDS
+KIND_GROUPS = (  # opposite pairs, then the simplest three
     CLOSED_KINDS,
     OPEN_KINDS,
-    ("circle", "blob", "dented", "necked", "arc", "curve", "wave", "spiral", "loop"),  # curved
-    ("triangle", "quadrangle", "polygon", "concave", "star", "line", "corners", "branches"),  # straight
+    ("circle", "blob", "dented", "necked", "crescent", "arc", "curve", "wave", "spiral", "loop", "eight"),  # curved
+    ("triangle", "quadrangle", "polygon", "concave", "star", "line", "angle", "corners", "branches", "comb"),
     ("circle", "triangle", "quadrangle", "polygon", "blob"),  # convex
-    ("concave", "star", "dented", "necked"),  # concave
+    ("concave", "star", "dented", "necked", "crescent"),
+    ("loop", "eight", "branches", "comb", "tangle", "divided", "tailed"),  # lines meet or cross
+    ("blob", "dented", "concave", "angle", "curve", "corners", "spiral"),
     ("circle", "triangle", "quadrangle"),
 )
 
@@ -26,7 +32,7 @@ SPAN = np.linspace(-1, 1, 41)
 
 def scene_object(kind: str, rng: Random) -> Points:
     """A random object of a kind, centred on 0 and reaching 1 from it."""
-    points = _closed(kind, rng) if kind in CLOSED_KINDS else _open(kind, rng)
+    points = (_closed if kind in CLOSED_KINDS else _open if kind in OPEN_KINDS else _marked)(kind, rng)
     points = points - complex(points.real.max() + points.real.min(), points.imag.max() + points.imag.min()) / 2
     return np.asarray((points if rng.random() < 0.5 else points.conj()) / np.abs(points).max())
 
@@ -48,6 +54,15 @@ def _closed(kind: str, rng: Random) -> Points:
             return _polygon([rng.uniform(-0.2, 0.15), *[rng.uniform(0.7, 1) for _ in range(rng.randint(3, 7))]], rng)
         case "star":
             return _polygon([1, rng.uniform(0.25, 0.5)] * rng.randint(3, 6), rng)
+        case "sector":
+            rim = np.exp(1j * SPAN * rng.uniform(0.5, 2.6))
+            return np.concatenate([rim, [0] * rng.randint(0, 1), rim[:1]])
+        case "crescent":
+            rim = np.exp(1j * SPAN * rng.uniform(1.2, 2.2))
+            inner = rim[0].real + (rim.real - rim[0].real) * rng.uniform(0.3, 0.7) + 1j * rim.imag * (1 + SPAN**2) / 2
+            return np.concatenate([rim, inner[::-1]])
+        case "eight":
+            return np.asarray(np.cos(TURN) + 1j * np.sin(TURN) * (np.cos(TURN) + rng.uniform(0, 0.4)))
         case "blob":
             radius = 1 + ripple(2, 0.03, 0.1) + ripple(3, 0.03, 0.07)
         case "dented":
@@ -63,6 +78,13 @@ def _closed(kind: str, rng: Random) -> Points:
 
 def _open(kind: str, rng: Random) -> Points:
     match kind:
+        case "angle":
+            points = np.array([1, 0, rng.uniform(0.5, 1) * rotation(rng.uniform(25, 145))])
+        case "comb":
+            teeth = np.linspace(-1, 1, rng.randint(3, 6))
+            points = (teeth[:, None] + rng.uniform(0.4, 1) * np.array([0, 1j, rng.choice((0, -1j)), 0])).ravel()
+        case "tangle":
+            points = _polygon([rng.uniform(0.6, 1) for _ in range(5)], rng)[[0, 2, 4, 1, 3][: rng.randint(4, 5)]]
         case "arc":
             points = 1j * np.exp(1j * SPAN * rng.uniform(0.7, 2.6))
         case "curve":
@@ -83,3 +105,18 @@ def _open(kind: str, rng: Random) -> Points:
         case _:
             points = np.array([-1, 1])
     return np.asarray(points, dtype=np.complex128)
+
+
+def _marked(kind: str, rng: Random) -> Points:
+    """One polyline: the outline, retraced as far as each added line's start."""
+    outline = _closed(rng.choice(("circle", "triangle", "quadrangle", "blob")), rng)
+    rim = np.interp(np.linspace(0, len(outline) - 1, 49), np.arange(len(outline)), outline)
+    if kind == "tailed":
+        tail = _open(rng.choice(("line", "arc", "wave")), rng)
+        tail = (tail - tail[0]) / (tail[-1] - tail[0])
+        return np.concatenate([rim, rim[0] * (1 + rng.uniform(0.7, 1.6) * tail)])
+    starts = range(4, 22, rng.choice((2, 3))) if kind == "hatched" else rng.sample(range(48), rng.randint(1, 3))
+    path = [[point] for point in rim]
+    for start in starts:
+        path[start] += [rim[48 - start if kind == "hatched" else (start + rng.randint(18, 30)) % 48], rim[start]]
+    return np.concatenate(path)

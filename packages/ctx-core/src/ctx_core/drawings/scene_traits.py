@@ -8,10 +8,12 @@ import numpy as np
 from ctx_core.drawings.canvas import Outline
 from ctx_core.drawings.scene_objects import KIND_GROUPS, KINDS
 
-TRAITS = len(KINDS) + 2 * len(KIND_GROUPS) + 32
+TRAITS = len(KINDS) + 2 * len(KIND_GROUPS) + 34
 
 
-def scene_traits(marks: Sequence[Outline], kinds: Sequence[str], inside: int = 0) -> tuple[float, ...]:
+def scene_traits(
+    marks: Sequence[Outline], kinds: Sequence[str], inside: int = 0, overlap: bool = False
+) -> tuple[float, ...]:
     """Kinds, count, fill, size, position, shape and arrangement. NaN marks what is unknown or does not apply.
 
     `kinds` is empty if they are unknown, and `inside` objects lie within another.
@@ -32,8 +34,8 @@ def scene_traits(marks: Sequence[Outline], kinds: Sequence[str], inside: int = 0
         len(set(kinds)) == 1 if count > 1 else math.nan,
     ]
     measured = [
-        *(count > fewer for fewer in range(1, 6)),
-        *(filled.any(), filled.all(), filled[radii.argmax()], inside > 0, inside > 1),
+        *(count > fewer for fewer in (1, 2, 3, 4, 5, 10)),
+        *(filled.any(), filled.all(), filled[radii.argmax()], inside > 0, inside > 1, overlap),
         *(_step(math.log(radius / size), 0.15) for radius in (radii.max(), radii.min()) for size in (70, 160)),
         *(_step(offset, 40) for offset in (middle.real, middle.imag, abs(middle) - 150)),
         *(_step(part, 0.15) for part in (abs(tilts).mean() - 0.5, tilt.real, tilt.imag)),

@@ -15,7 +15,7 @@ from ctx_core.drawings.scene_traits import scene_traits
 from ctx_core.drawings.strokes import Points, rotation, trace
 
 FACTORS = {  # how many values each has
-    "count": 6,  # one to five objects, or more
+    "count": 7,  # one to five objects, several, many
     "size": 2,  # small, large
     "fill": 3,  # outlined, filled, some of each
     "kind": len(KINDS),
@@ -23,12 +23,12 @@ FACTORS = {  # how many values each has
     "stretch": 2,  # compact, elongated
     "tilt": 4,  # of elongated objects, in steps of 45 degrees
     "place": 5,  # right, top, left, bottom, centre
-    "layout": 6,  # scattered, a row, a column, a slanted line, a tight cluster, nested
+    "layout": 8,  # scattered, a row, a column, a slanted line, a tight cluster, nested, overlapping, a ring
     "alike": 2,  # objects of different kinds, or of one
     "even": 2,  # objects of different sizes, or of one
 }
 CONCEPTS = (*FACTORS, "count", "kind", "kind", "group", "group", "layout")
-COUNT_WEIGHTS = (10, 4, 3, 1, 1, 1)
+COUNT_WEIGHTS = (12, 6, 4, 2, 1, 1, 0.5)
 PENS = (6.0, 6.0, 9.5, 9.5, 12.0, 15.0)
 
 Factors = dict[str, int]
@@ -46,8 +46,8 @@ def scene_problem(rng: Random) -> Problem:
     if concept not in ("kind", "group") and rng.random() < 0.4:
         fixed["group"] = len(KIND_GROUPS) - 1
     needs: dict[str, Factors] = {
-        "fill": {"group": rng.choice((0, 4, 6))} | ({"count": rng.randint(1, 4)} if 2 in values else {}),
-        "stretch": {"group": rng.choice((0, 4, 6))},
+        "fill": {"group": rng.choice((0, 4, 8))} | ({"count": rng.randint(1, 4)} if 2 in values else {}),
+        "stretch": {"group": rng.choice((0, 4, 8))},
         "tilt": {"stretch": 1},
         "place": {"size": 0, "count": rng.choice((0, 0, 1, 2))},
         "size": {"count": rng.choice((0, 0, 1))},
@@ -67,9 +67,9 @@ def scene(factors: Factors, pen: float, rng: Random) -> Picture:
         "count": rng.choices(range(FACTORS["count"]), COUNT_WEIGHTS)[0],
         "fill": rng.choice((0, 0, 0, 0, 1, 2)),
         "stretch": rng.choice((0, 0, 0, 1)),
-        "layout": 5 if rng.random() < 0.1 and not {"size", "place", "even", "fill"} & factors.keys() else 0,
+        "layout": 0 if {"size", "place", "even"} & factors.keys() else rng.choice((0, 0, 0, 0, 0, 5, 5, 6)),
     } | factors
-    count = chosen["count"] + 1 if chosen["count"] < 5 else rng.randint(6, 9)
+    count = {5: rng.randint(6, 9), 6: rng.randint(11, 20)}.get(chosen["count"], chosen["count"] + 1)
     nested = chosen["layout"] == 5 and count > 1
     kinds = _kinds(chosen, count, rng)
     radii = _radii(chosen, count, rng)
@@ -88,7 +88,7 @@ def scene(factors: Factors, pen: float, rng: Random) -> Picture:
         holder = nested and i == 0
         points = _posed(scene_object(kind, rng), {"stretch": 0} if holder else chosen, rng)
         marks.append(Outline(centre + radius * points, pen, filled and kind in CLOSED_KINDS and not holder))
-    return Picture(tuple(marks), traits=scene_traits(marks, kinds, inside))
+    return Picture(tuple(marks), traits=scene_traits(marks, kinds, inside, chosen["layout"] == 6 and count > 1))
 
 
 def as_scene(problem: Problem, rng: Random) -> Problem:
@@ -121,9 +121,9 @@ def _kinds(factors: Factors, count: int, rng: Random) -> list[str]:
 
 
 def _radii(factors: Factors, count: int, rng: Random) -> list[float]:
-    crowded = factors["layout"] in (1, 2, 3, 4)
+    crowded = factors["layout"] in (1, 2, 3, 4, 7)
     largest = 270 / count if crowded else 320 / count**0.75
-    smallest = min(35.0, 0.6 * largest)
+    smallest = min(30.0, 0.4 * largest)
     middle = math.sqrt(smallest * largest)
     low, high = {0: (smallest, 0.8 * middle), 1: (1.4 * middle, largest)}.get(
         factors.get("size", -1), (smallest, largest)
@@ -141,6 +141,12 @@ def _centres(factors: Factors, radii: list[float], rng: Random) -> list[complex]
         half = rng.uniform(0.85, 1) * (BOUND - largest)
         offset = 1j * rng.uniform(-1, 1) * (30 if layout == 3 else 200)
         return [direction * (step + offset) for step in np.linspace(-half, half, len(radii))]
+    if layout == 6 and len(radii) > 1:
+        offset = (max(radii[:2]) + rng.uniform(-0.5, 0.1) * min(radii[:2])) / 2 * rotation(rng.uniform(0, 360))
+        return _scatter(radii, [offset, -offset], 0, BOUND, rng)
+    if layout == 7:
+        first = rng.uniform(0.6, 1) * (BOUND - largest) * rotation(rng.uniform(0, 360))
+        return [first * rotation(360 * i / len(radii)) for i in range(len(radii))]
     if layout == 4:
         return _scatter(radii, [], complex(rng.uniform(-150, 150), rng.uniform(-150, 150)), 1.5 * largest, rng)
     if "place" in factors:
@@ -153,8 +159,8 @@ def _scatter(radii: list[float], placed: list[complex], middle: complex, spread:
     centres = list(placed)
     for radius in radii[len(placed) :]:
         limit = BOUND - radius
-        for attempt in range(60):
-            reach = min(spread * (1 + attempt / 30), limit)
+        for attempt in range(30):
+            reach = min(spread * (1 + attempt / 15), limit)
             x, y = (min(limit, max(-limit, at + rng.uniform(-reach, reach))) for at in (middle.real, middle.imag))
             if all(abs(complex(x, y) - other) > radius + r + 25 for other, r in zip(centres, radii, strict=False)):
                 break

@@ -47,7 +47,7 @@ def is_joint(preset: str, data: Path | None, backbone: str | None) -> bool:
 
 
 def joint_preset(name: str, data: Path | None) -> dict[str, Any]:
-    return drawing_preset(name, data) | {"noise": False} | (PAPER_MODEL if name == "paper" else {})
+    return drawing_preset(name, data) | {"noise": False, "trust": 1.0} | (PAPER_MODEL if name == "paper" else {})
 
 
 def train_jointly(kind: Kind, job: Job[JointSettings]) -> Report:

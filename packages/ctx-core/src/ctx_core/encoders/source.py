@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import cv2
+import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
@@ -45,7 +46,10 @@ def prepared(make: Callable[[int], Item], indices: range, workers: int) -> Itera
     if not workers:
         yield from map(make, indices)
         return
-    loader = DataLoader(_Made(make), batch_size=None, sampler=indices, num_workers=workers, worker_init_fn=_one_thread)
+    # With a generator of its own, so that starting it draws nothing from the step's random numbers.
+    loader = DataLoader(
+        _Made(make), None, sampler=indices, num_workers=workers, worker_init_fn=_one_thread, generator=torch.Generator()
+    )
     for item in loader:
         if isinstance(item, CtxError):
             raise item
