@@ -1,0 +1,106 @@
+"""Fits the gate of `auto` on the tuning classes and rewrites gate.json: `python bench/fit_auto.py`."""
+
+import json
+import random
+from collections.abc import Iterator
+
+import torch
+from auto_data import Source, load
+from torch import Tensor
+from torch.nn import functional as F
+
+from ctx_core import load_backbone
+from ctx_core.auto import Auto, gate
+from ctx_core.auto.process import fit_process
+from ctx_core.auto.sides import Sides
+from ctx_core.episodes import side_labels
+
+SOURCES = [
+    ("actions", "clip-rn50"),
+    ("actions", "clip-vit-b32"),
+    ("actions", "siglip2-b16"),
+    ("actions", "dinov2-s"),
+    ("cifar", "clip-rn50"),
+    ("cifar", "dinov2-s"),
+    ("cifar", "pixels"),
+]
+# Positives, negatives and episodes from each source.
+SHOTS = [(1, 1, 200), (1, 6, 150), (6, 1, 100), (2, 2, 200), (3, 3, 200), (2, 12, 400), (12, 2, 150), (4, 8, 200)]
+SHOTS += [(6, 6, 900), (10, 10, 200), (1, 30, 40), (5, 40, 60), (30, 6, 50), (24, 24, 60), (20, 100, 15), (64, 64, 20)]
+KINDS = {"siblings": 10, "anything": 3, "pair": 2, "swapped": 1, "unions": 2, "noisy": 2, "chance": 1}
+QUERIES, STEPS, BATCH, DECAY = 8, 3000, 1024, 2e-5
+
+
+def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[list[int], list[int]]:
+    """Rows of the supports and of the queries, positives first, for a concept of a random kind."""
+    kind, first = rng.choices(list(KINDS), list(KINDS.values()))[0], rng.choice(source.tuning)
+    others = [
+        c for c in source.tuning if c != first and (kind == "anything" or source.parents[c] == source.parents[first])
+    ]
+    rng.shuffle(others)
+    classes = {"pair": ([first], others[:1]), "swapped": (others, [first]), "unions": ([first, others[0]], others[1:])}
+    pools = [[row for name in names for row in source.members[name]] for names in classes.get(kind, ([first], others))]
+    if kind in ("noisy", "chance"):  # a random share of each side is really from the other
+        wrong = 0.5 if kind == "chance" else rng.uniform(0.05, 0.3)
+        own, other = [rng.sample(pool, len(pools[0])) for pool in pools]
+        cut = int(wrong * len(own))
+        pools = [own[cut:] + other[:cut], other[cut:] + own[:cut]]
+    if any(len(pool) < count + QUERIES for pool, count in zip(pools, shots, strict=True)):
+        return draw(source, shots, rng)
+    positives, negatives = (rng.sample(pool, count + QUERIES) for pool, count in zip(pools, shots, strict=True))
+    return positives[QUERIES:] + negatives[QUERIES:], positives[:QUERIES] + negatives[:QUERIES]
+
+
+@torch.no_grad()
+def observe(source: Source, rng: random.Random) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Batches of the gate's inputs [B, 16], and the queries' plain scores and corrections [B, Q]."""
+    auto = Auto(load_backbone(source.backbone))
+    features, words = auto.prepare(source.features), auto.words(source.features.device)
+    for positives, negatives, count in SHOTS:
+        episodes = [draw(source, (positives, negatives), rng) for _ in range(count)]
+        batches = (torch.tensor(rows).split(400 // (positives + negatives)) for rows in zip(*episodes, strict=True))
+        for rows, queries in zip(*batches, strict=True):
+            support, query = features[rows], features[queries]
+            fit = fit_process(support, Sides(support, side_labels(len(rows), positives, negatives)), words)
+            yield fit.signs, fit.plain(support, query), fit.correction(support, query)
+
+
+def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor) -> dict[str, Tensor]:
+    """Minimises the queries' cross-entropy. It learns on standardized signs, and folds that into the first layer."""
+    torch.manual_seed(0)
+    mean, std = signs.mean(0), signs.std(0)
+    x, truth = (signs - mean) / std, side_labels(BATCH, QUERIES, QUERIES).float()
+    shapes = {
+        "inner": (gate.HIDDEN, gate.SIGNS),
+        "inner_bias": (gate.HIDDEN,),
+        "outer": (3, gate.HIDDEN),
+        "outer_bias": (3,),
+    }
+    learned = {name: 0.1 * torch.randn(shape) for name, shape in shapes.items()}
+    model = gate.Gate(learned | {"low": x.amin(0), "high": x.amax(0)})
+    optimizer = torch.optim.Adam([model.constants[name] for name in learned])
+    for step in range(STEPS):
+        optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
+        rows = torch.randint(len(x), (BATCH,))
+        slope, trust, shift = (value[:, None] for value in model(x[rows]))
+        loss = F.binary_cross_entropy_with_logits(slope * (plain[rows] + trust * correction[rows] + shift), truth)
+        penalty = sum(model.constants[name].square().sum() for name in ("inner", "outer"))
+        optimizer.zero_grad()
+        (loss + DECAY * penalty).backward()
+        optimizer.step()
+    c = {name: value.detach() for name, value in model.constants.items()}
+    folded = {"inner": c["inner"] / std, "inner_bias": c["inner_bias"] - c["inner"] @ (mean / std)}
+    return c | folded | {"low": signs.amin(0), "high": signs.amax(0)}
+
+
+def save(constants: dict[str, Tensor], episodes: int) -> None:
+    fitted_on = f"{episodes:,} episodes of the first five actions and the first ten CIFAR-100 superclasses"
+    lines = [f'  "{name}": {value.double().round(decimals=4).tolist()}' for name, value in sorted(constants.items())]
+    head = f' "fitted_on": "{fitted_on}",\n "sources": {json.dumps(SOURCES)},'
+    gate.CONSTANTS.write_text("{\n" + head + '\n "constants": {\n' + ",\n".join(lines) + "\n }\n}\n")
+
+
+if __name__ == "__main__":
+    batches = [batch for source in SOURCES for batch in observe(load(*source), random.Random(" ".join(source)))]
+    signs, plain, correction = map(torch.cat, zip(*batches, strict=True))
+    save(fit_gate(signs, plain, correction), len(signs))

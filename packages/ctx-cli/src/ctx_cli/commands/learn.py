@@ -1,0 +1,61 @@
+"""ctx learn"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import ctx_core
+from ctx_cli.options import BackboneName, Device, Json, Precision, ReportFile
+from ctx_cli.render.status import note
+from ctx_cli.render.text import show
+from ctx_core.errors import CtxError
+
+SEVERAL = ("--pos", "--neg")
+
+
+def command(
+    out: Annotated[Path, Option(metavar="CONCEPT", help="The file to write, such as cats.ctx.", show_default=False)],
+    pos: Annotated[list[Path] | None, Option(metavar="PATH...", help="Images and folders that show it.")] = None,
+    neg: Annotated[list[Path] | None, Option(metavar="PATH...", help="Images and folders that do not.")] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", metavar="NAME=PATH", help="Instead, several classes. Repeatable.")
+    ] = None,
+    hint: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A word or phrase that may describe it. Repeatable.")
+    ] = None,
+    backbone: BackboneName = None,
+    classifier: Annotated[str, Option(metavar="NAME|RUN", help="See `ctx plugins`.")] = "auto",
+    report: ReportFile = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    json: Json = False,
+) -> None:
+    """Learn a concept from example images, and say how far to trust it."""
+    if report:
+        from ctx_cli.render.html import check_page_path
+
+        check_page_path(report)
+    concept = ctx_core.learn(
+        pos,
+        neg,
+        classes=_classes(classes or []),
+        out=out,
+        backbone=backbone,
+        classifier=classifier,
+        hints=hint or [],
+        device=device,
+        precision=precision,
+    )
+    show(concept.report(), json, report, f"ctx learn: {out.stem}")
+    note(f"Wrote {out}")
+
+
+def _classes(entries: list[str]) -> dict[str, list[Path]]:
+    classes: dict[str, list[Path]] = {}
+    for entry in entries:
+        name, _, path = entry.partition("=")
+        if not (name.strip() and path):
+            raise CtxError(f"--class {entry} must be NAME=PATH, such as --class cats=photos/cats.")
+        classes.setdefault(name.strip(), []).append(Path(path).expanduser())  # a shell leaves a ~ after = alone
+    return classes

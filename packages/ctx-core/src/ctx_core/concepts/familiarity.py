@@ -1,0 +1,22 @@
+"""Whether an image is like any of the examples."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+DEVIATIONS = 3.0
+
+
+def distance_to_nearest(features: Tensor, support: Tensor) -> Tensor:
+    """[N]: 1 - the highest cosine between features [N, D] and support [S, D]."""
+    lengths = torch.linalg.vector_norm(features, dim=1).clamp_min(1e-12)
+    return 1 - (features @ F.normalize(support.to(features), dim=1).T).amax(1) / lengths
+
+
+def reach_of(support: Tensor, groups: Tensor) -> float:
+    """How far an image may be from every example: well beyond how far they are from their own nearest neighbours."""
+    unit = F.normalize(support, dim=1)
+    nearest = 1 - (unit @ unit.T).masked_fill_(groups[:, None] == groups, -1).amax(1)
+    # A few examples say little about the spread, so it is taken to be at least a tenth of the distance.
+    spread = torch.maximum(nearest.std(), nearest.mean() / 10)
+    return float(torch.maximum(nearest.mean() + DEVIATIONS * spread, nearest.quantile(0.99)))

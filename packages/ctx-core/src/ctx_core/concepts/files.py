@@ -1,0 +1,126 @@
+"""Concept files. They hold the examples' features, and neither pixels nor the names of the user's photos."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ctx_core import storage
+from ctx_core.auto import Boundary
+from ctx_core.concepts.calibration import Line
+from ctx_core.concepts.concept import SIDES, Concept
+from ctx_core.concepts.examples import MAX_EXAMPLES
+from ctx_core.concepts.heads import Boundaries
+from ctx_core.concepts.held_out import Trust
+from ctx_core.errors import CtxError
+from ctx_core.features.digests import DIGEST_BYTES, pack_digests, unpack_digests
+
+KIND, SUFFIX = "concept", ".ctx"
+MAX_BYTES = 1 << 30
+MAX_CLASSES = 200
+
+
+def check_destination(path: Path) -> None:
+    """Only a concept may be replaced by another."""
+    if path.exists() and not (path.is_file() and path.suffix.lower() == SUFFIX):
+        try:
+            load_concept(path)
+        except CtxError as error:
+            raise CtxError(f"{path} exists and is not a concept. Choose another --out, such as name.ctx.") from error
+
+
+def save_concept(concept: Concept, path: Path) -> None:
+    check_destination(path)
+    tensors = {name: getattr(concept, name) for name in ("support", "labels", "held_out")}
+    tensors["digests"] = pack_digests(concept.digests)
+    if concept.boundaries:
+        tensors |= {f"boundary.{name}": part for name, part in concept.boundaries.boundary._asdict().items()}
+    info = {
+        "classes": concept.classes,
+        "binary": concept.binary,
+        "backbone": {"name": concept.backbone, "fingerprint": concept.fingerprint},
+        "classifier": {"name": concept.classifier, "fingerprint": concept.classifier_fingerprint},
+        "boundary": concept.boundaries and {"unit": concept.boundaries.unit},
+        "line": concept.line._asdict(),
+        "reach": concept.reach,
+        "trust": concept.trust and concept.trust._asdict(),
+        "names": concept.class_names,
+    }
+    storage.write_tensors(path, KIND, tensors, info)
+
+
+def load_concept(path: str | Path) -> Concept:
+    """Reads and checks a concept file. It loads no backbone and runs nothing from the file."""
+    path = Path(path)
+    with storage.reading(path, KIND):
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
+            raise ValueError(f"a concept is a file of under {MAX_BYTES >> 30} GiB")
+        try:
+            return _parse(*storage.read_tensors(path, KIND))
+        except OverflowError as error:
+            raise ValueError(error) from error
+
+
+def load_concepts(folder: str | Path) -> dict[str, Concept]:
+    """The .ctx files directly inside a folder, by name."""
+    files = sorted(p for p in Path(folder).iterdir() if p.suffix.lower() == SUFFIX and not p.name.startswith("."))
+    if not files:
+        raise CtxError(f"{folder} is not a run and holds no {SUFFIX} files. Give a concept first, then the images.")
+    return {path.stem: load_concept(path) for path in files}
+
+
+def _parse(tensors: dict[str, Tensor], info: dict[str, Any]) -> Concept:
+    def tensor(name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        if tensors[name].shape != shape or tensors[name].dtype != dtype or not tensors[name].isfinite().all():
+            raise ValueError(f"{name} has the wrong shape or type, or is not finite")
+        return tensors[name]
+
+    classes, binary, (count, width) = _texts(info["classes"]), bool(info["binary"]), tensors["support"].shape
+    if not (2 <= len(set(classes)) == len(classes) <= MAX_CLASSES) or (binary and classes != SIDES):
+        raise ValueError("its classes repeat, or are too few or too many")
+    support, labels = tensor("support", count, width), tensor("labels", count, dtype=torch.int64)
+    if not width or count > MAX_EXAMPLES or labels.unique().tolist() != list(range(len(classes))):
+        raise ValueError("its examples do not match its classes")
+    boundaries, heads = None, 1 if binary else len(classes)
+    if info["boundary"] is not None:
+        shapes = {"centre": [width], "gain": [width], "weight": [width], "bias": [], "pull": [count]}
+        boundary = Boundary(**{name: tensor(f"boundary.{name}", heads, *shape) for name, shape in shapes.items()})
+        boundaries = Boundaries(support, bool(info["boundary"]["unit"]), boundary)
+    backbone, fingerprint, classifier = _texts(
+        [info["backbone"]["name"], info["backbone"]["fingerprint"], info["classifier"]["name"]]
+    )
+    if trust := info["trust"]:
+        trust = Trust(
+            _number(trust["accuracy"]), _number(trust["low"]), _number(trust["high"]), bool(trust["reliable"])
+        )
+    return Concept(
+        classes=classes,
+        binary=binary,
+        backbone=backbone,
+        fingerprint=fingerprint,
+        classifier=classifier,
+        classifier_fingerprint=info["classifier"]["fingerprint"],
+        support=support,
+        labels=labels,
+        digests=unpack_digests(tensor("digests", count, DIGEST_BYTES, dtype=torch.uint8)),
+        held_out=tensor("held_out", count, len(classes)),
+        boundaries=boundaries,
+        line=Line(_number(info["line"]["slope"]), _number(info["line"]["intercept"])),
+        reach=_number(info["reach"]),
+        trust=trust or None,
+        class_names={name: _texts(names) for name, names in info["names"].items()},
+    )
+
+
+def _texts(values: object) -> list[str]:
+    if not (isinstance(values, list) and all(isinstance(value, str) and "\0" not in value for value in values)):
+        raise ValueError("a name is not text")
+    return values
+
+
+def _number(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError("a number is not finite")
+    return float(value)

@@ -1,0 +1,101 @@
+"""What `learn` has to say about a concept and its examples."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from ctx_core.concepts.examples import Examples
+from ctx_core.concepts.held_out import Trust, is_useful
+from ctx_core.images import ImageRef, Skipped
+from ctx_core.results import Cell, Gallery, Report, Table, Tile
+
+if TYPE_CHECKING:
+    from ctx_core.concepts.concept import Concept
+
+LISTED, PICTURED = 20, 60
+
+
+class Suspect(NamedTuple):
+    path: str
+    label: str
+    looks_like: str
+    probability: float
+
+
+@dataclass
+class Review:
+    """The findings that name the user's files. A concept file does not keep them."""
+
+    suspects: list[Suspect]
+    duplicates: list[list[str]]  # copies and near copies within a class
+    both_sides: list[list[str]]  # copies in two classes, which were left out
+    lookalikes: list[list[str]]  # near copies in two classes, which were kept
+    skipped: list[Skipped]
+    paths: list[str]  # of the examples used
+
+    @classmethod
+    def of(cls, examples: Examples, suspects: list[Suspect]) -> "Review":
+        return cls(
+            suspects, examples.duplicates, examples.both_sides, examples.lookalikes, examples.skipped, examples.paths
+        )
+
+
+def verdict(trust: Trust | None, classes: int) -> str:
+    if trust is None:
+        return "Untested: holding an example out needs two different ones on every side. Add more."
+    if trust.reliable:
+        return "Reliable: the examples separate."
+    if is_useful(trust.accuracy / 100, classes):
+        return "Not reliable yet: there are too few examples to rule out luck. Add more."
+    return "Not reliable: the examples do not separate. Check their labels, add more, or try another --backbone."
+
+
+def describe(concept: "Concept") -> Report:
+    trust, review = concept.trust, concept.review or Review([], [], [], [], [], [])
+    counts = dict(zip(concept.classes, concept.labels.bincount().tolist(), strict=True))
+    summary = {
+        "held_out_accuracy": trust and trust.accuracy,
+        "interval": trust and [trust.low, trust.high],
+        "reliable": concept.reliable,
+        "verdict": verdict(trust, len(counts)),
+        "names": concept.names,
+        "class_names": concept.class_names,
+        "suspects": [suspect.path for suspect in review.suspects],
+        "duplicates": review.duplicates,
+        "both_sides": review.both_sides,
+        "lookalikes": review.lookalikes,
+        "examples": counts,
+        "backbone": concept.backbone,
+        "classifier": concept.classifier,
+    }
+    shown = concept.classes[::-1] if concept.binary else concept.classes
+    rows: list[list[Cell]] = [[name, counts[name], ", ".join(concept.class_names.get(name, []))] for name in shown]
+    width = 3 if concept.names else 2
+    note = verdict(trust, len(counts))
+    if trust:
+        note = f"Held-out accuracy {trust.accuracy:.0f}% (95% interval {trust.low:.0f} to {trust.high:.0f}). {note}"
+    columns = ["class", "examples", "likely names"][:width]
+    tables = [Table(f"Learned with {concept.backbone}", columns, [row[:width] for row in rows], note)]
+    if problems := _problems(review):
+        more = f"And {len(problems) - LISTED:,} more; --json lists them all." if len(problems) > LISTED else ""
+        tables.append(Table("Worth a look", ["finding", "files"], problems[:LISTED], more))
+    return Report(summary, tables, galleries=[_gallery(concept, review, shown)], skipped=review.skipped)
+
+
+def _problems(review: Review) -> list[list[Cell]]:
+    kinds = {
+        "on both sides, so left out": review.both_sides,
+        "nearly the same on both sides": review.lookalikes,
+        "the same, or nearly": review.duplicates,
+    }
+    return [
+        *([f"labelled {s.label}, looks {s.looks_like} ({s.probability:.0%})", s.path] for s in review.suspects),
+        *([kind, ", ".join(paths)] for kind, groups in kinds.items() for paths in groups),
+    ]
+
+
+def _gallery(concept: "Concept", review: Review, shown: list[str]) -> Gallery:
+    groups = {"Possibly mislabelled": [Tile(ImageRef(s.path), f"looks {s.looks_like}") for s in review.suspects]}
+    for name in shown:
+        rows = (concept.labels == concept.classes.index(name)).nonzero()[:, 0].tolist() if review.paths else []
+        groups[f"Labelled {name}"] = [Tile(ImageRef(review.paths[row])) for row in rows]
+    return Gallery("Examples", {heading: tiles[:PICTURED] for heading, tiles in groups.items()})
