@@ -16,6 +16,7 @@ from ctx_backbones.pages import DrawingBackbone, Pixels, rotated
 FEATURES = 128
 POSE_WIDTH = 64
 FREQUENCY = 3.0
+ROUND_BATCH = 16
 
 
 def _convolution(inputs: int, width: int, kernel: int = 3, stride: int = 1) -> nn.Module:
@@ -70,10 +71,14 @@ class FigureNet(nn.Module):
     def codes(self, figures: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The features, the graded code and the sharp code, each [N, 128], and the gate's logit [N, 1]."""
         present = figures[..., 0] > 0  # [N, 8]
-        rows = figures[present] / 255
+        slots = present.flatten().nonzero()[:, 0]
+        # Libraries build kernels anew for each batch size, so repeat a few figures to make it a round one.
+        rounded = torch.arange(len(slots) + -len(slots) % ROUND_BATCH, device=slots.device) % len(slots)
+        rows = figures.flatten(0, 1)[slots[rounded]] / 255
         patches = rows[:, MEASURES:].reshape(-1, self.patch, self.patch, 1).permute(0, 3, 1, 2)
         tokens = self.token(torch.cat([self.look(patches), self.pose(rows[:, 1:MEASURES])], 1))
-        sets = tokens.new_zeros(*present.shape, tokens.shape[1]).index_put((present,), tokens)
+        sets = tokens.new_zeros(present.numel(), tokens.shape[1]).index_copy(0, slots, tokens[: len(slots)])
+        sets = sets.unflatten(0, present.shape)
         picture = torch.cat([sets.amax(1), sets.sum(1) / present.sum(1, keepdim=True)], 1)
         graded, sharp = (F.rms_norm(code(picture).float(), [FEATURES]) for code in (self.graded, self.sharp))
         waves = math.sqrt(2) * torch.sin(FREQUENCY * sharp + self.phase)

@@ -22,6 +22,7 @@ from ctx_core.runtime import Runtime
 from ctx_core.training import Job
 from ctx_core.training.settings import flag
 
+CLEAN_LABELS = {"noise": False, "trust": 1.0, "anchor_c": 2.5}  # Drawings have no wrong labels to guard against.
 REPLAYED_STEPS = 32
 REPLAYS = 8  # problems that the mimic sees for each that the encoder does
 
@@ -47,7 +48,7 @@ def is_joint(preset: str, data: Path | None, backbone: str | None) -> bool:
 
 
 def joint_preset(name: str, data: Path | None) -> dict[str, Any]:
-    return drawing_preset(name, data) | {"noise": False, "trust": 1.0} | (PAPER_MODEL if name == "paper" else {})
+    return drawing_preset(name, data) | CLEAN_LABELS | (PAPER_MODEL if name == "paper" else {})
 
 
 def train_jointly(kind: Kind, job: Job[JointSettings]) -> Report:

@@ -1,7 +1,9 @@
 """Where an encoder's training problems come from, and the processes that prepare them."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import cv2
@@ -9,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from ctx_core import distributed
 from ctx_core.backbones import Backbone
 from ctx_core.datasets import Embedded
 from ctx_core.errors import CtxError
@@ -41,6 +44,26 @@ class Source(ABC):
         """The test problems, encoded by the trained `backbone`."""
 
 
+def spare_cores(runtime: Runtime) -> int:
+    """Preparing a drawing takes about half as long as training on it does on one core."""
+    if runtime.device.type == "cpu":
+        return (torch.get_num_threads() + 1) // 3
+    return min(16, max(1, (os.cpu_count() or 1) // distributed.world_size() - 1))
+
+
+@contextmanager
+def sharing_cores(workers: int) -> Iterator[None]:
+    """Leaves a core to each worker. OpenCV's own threads only slow down pictures this small."""
+    ours, opencvs = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(max(1, ours - workers))
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(ours)
+        cv2.setNumThreads(opencvs)
+
+
 def prepared(make: Callable[[int], Item], indices: range, workers: int) -> Iterator[Item]:
     """`map(make, indices)`, made ahead of time by `workers` processes, or by this one if that is 0."""
     if not workers:
@@ -68,4 +91,4 @@ class _Made(Dataset[Any], Generic[Item]):
 
 
 def _one_thread(worker: int) -> None:
-    cv2.setNumThreads(0)
+    cv2.setNumThreads(1)

@@ -1,6 +1,5 @@
 """What the trainers of encoders share: from a job to a saved run and its table."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from ctx_core.encoders.files import FileSource
 from ctx_core.encoders.generated import GeneratedSource
 from ctx_core.encoders.objectives import Contrastive, Supervised
 from ctx_core.encoders.settings import DRAWING_RECIPES, EncoderSettings
-from ctx_core.encoders.source import Source
+from ctx_core.encoders.source import Source, sharing_cores, spare_cores
 from ctx_core.encoders.task import EncoderTask, Head
 from ctx_core.encoders.trained import TrainedBackbone
 from ctx_core.errors import CtxError, unknown_name
@@ -57,7 +56,7 @@ def train_encoder(
     if settings.augment == "stored":
         raise CtxError("--augment stored needs DATA and a frozen encoder. Use --augment fresh or none.")
     protocol = Protocol(episodes=settings.episodes, hierarchy=settings.hierarchy)
-    workers = _spare_cores(runtime) if settings.workers is None else settings.workers
+    workers = spare_cores(runtime) if settings.workers is None else settings.workers
     source = (
         FileSource(job.dataset(), backbone, settings, workers)
         if job.data
@@ -84,9 +83,7 @@ def train_encoder(
         runtime,
         backbone.pretrained,
     )
-    threads = torch.get_num_threads()
-    try:
-        torch.set_num_threads(max(1, threads - workers))
+    with sharing_cores(workers):
         fit(task, settings, runtime, job.run)
         task.batches = None
         tensors, info = made.stored() if made else ({}, {})
@@ -97,16 +94,7 @@ def train_encoder(
         else:
             job.run.save_model(tensors, {**info, "backbone": backbone.name, "fingerprint": backbone.fingerprint()})
         tests = source.held_out(backbone, runtime)
-    finally:
-        torch.set_num_threads(threads)
     evaluation = evaluate_trained(tests, {made.name: made.classifier()} if made else {}, used, protocol, runtime)
     if not job.data:  # Generated pictures are in no file that a gallery could show.
         evaluation.galleries = []
     return evaluation.report()
-
-
-def _spare_cores(runtime: Runtime) -> int:
-    """Preparing a drawing takes about half as long as training on it does on one core."""
-    if runtime.device.type == "cpu":
-        return (torch.get_num_threads() + 1) // 3
-    return min(16, max(1, (os.cpu_count() or 1) // distributed.world_size() - 1))

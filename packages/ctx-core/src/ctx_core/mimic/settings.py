@@ -14,6 +14,7 @@ class MimicSettings(LoopSettings):
     learning_rate: float = setting(2e-3, "Peak of the one-cycle schedule.", minimum=0)
     anchored: bool = setting(True, "Start from the closed-form rule on whitened features, and learn a correction.")
     trust: float = setting(0.5, "The share of the correction to apply; lower suits new concepts.", minimum=0, maximum=1)
+    anchor_c: float = setting(0.7, "Channels times the C of the SVM it starts from; lower bears noise.", minimum=1e-3)
     depth: int = setting(2, "Transformer blocks.", minimum=1, maximum=64)
     heads: int = setting(4, "Attention heads.", minimum=1)
     head_width: int = setting(16, "Channels a head.", minimum=1)
@@ -26,7 +27,9 @@ class MimicSettings(LoopSettings):
 
     def architecture(self, kind: Kind, channels: int) -> Architecture:
         anchored = self.anchored and kind != "set_to_set"  # which has no teacher to start from
-        return Architecture(kind, channels, self.depth, self.heads, self.head_width, anchored, self.trust)
+        return Architecture(
+            kind, channels, self.depth, self.heads, self.head_width, anchored, self.trust, self.anchor_c
+        )
 
 
 PAPER_MODEL = {"anchored": False, "depth": 6, "heads": 8, "head_width": 64, "learning_rate": 5e-5}
