@@ -4,6 +4,7 @@ from .classifiers import Classifier as Classifier
 from .concepts import Concept as Concept
 from .concepts import learn as learn
 from .concepts import load_concept as load_concept
+from .concepts import load_concepts as load_concepts
 from .concepts import predict as predict
 from .concepts.estimator import ConceptClassifier as ConceptClassifier
 from .datasets import Classes as Classes

@@ -17,21 +17,26 @@ from ctx_core.errors import CtxError
 FORMAT = 1
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    """Replaces `path` in one step, so that a crash or a full disk leaves what was there."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write, which then replaces `path` in one step. A crash or a full disk leaves what was there."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(content)
-                file.flush()
+            yield partial
+            with partial.open("rb+") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise CtxError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with replacing(path) as partial:
+        partial.write_bytes(content)
 
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> None:

@@ -54,13 +54,12 @@ def command_for(args: list[str]) -> Callable[..., None]:
     """`command` with the flags of the trainer that `args` name, or that the run being resumed has."""
     from ctx_cli.settings_flags import with_settings
     from ctx_core.registry import plugins
-    from ctx_core.training.runs import Run, is_run
 
     peek = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     for name in ("--plugin", "--out"):
         peek.add_argument(name, nargs="?")
     given = peek.parse_known_args(args)[0]
-    resumed = "--resume" in args and given.out and is_run(given.out)
-    plugin = given.plugin or (resumed and Run.open(given.out).recipe["trainer"])
+    resumed = "--resume" in args and given.out and Path(given.out, "run.json").is_file()
+    plugin = given.plugin or (resumed and ctx_core.Run.open(given.out).recipe["trainer"])
     settings = plugins().create("trainer", plugin).settings if plugin else dataclasses.make_dataclass("Nothing", [])
     return with_settings(command, settings)

@@ -33,10 +33,10 @@ def normalized(classifier: Classifier, norm: str, statistics: Statistics | None 
     `support` is (f - mean) / (std + 1e-4) per channel over the episode's supports, `train` the same with
     `statistics`, and `l2` gives every vector unit length.
     """
-    if norm not in NORMS:
-        raise unknown_name("--norm", norm, NORMS)
     if norm == "none" or getattr(classifier, "norm", None):
         return classifier
+    if norm not in NORMS:
+        raise unknown_name("--norm", norm, NORMS)
     if norm == "l2":
         return lambda support, labels, query: classifier(
             F.normalize(support, dim=-1), labels, F.normalize(query, dim=-1)

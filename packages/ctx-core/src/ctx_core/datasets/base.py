@@ -50,6 +50,7 @@ class Dataset:
     layout: Classes | Problems
     skipped: list[Skipped] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # how it was read, for the record
+    facts: dict[str, Any] = field(default_factory=dict)  # JSON-able knowledge beyond labels, such as attributes
 
     def take(self, rows: Sequence[int]) -> Self:
         """Only these images, in this order, and only the problems that they complete."""

@@ -7,13 +7,11 @@ from PIL import Image
 
 from ctx_core.datasets.base import Dataset, Reader, ReadOptions, problems_from
 from ctx_core.datasets.numbered import by_number, numbered
-from ctx_core.images import ImageRef, Skipped, images_in, subfolders
+from ctx_core.images import Box, ImageRef, Skipped, images_in, subfolders
 
 SHEET_SIZE = (516, 330)
-PANEL, MARGIN = 98, 3
-PANEL_BOXES = [
-    (x - MARGIN, y - MARGIN, x + PANEL + MARGIN, y + PANEL + MARGIN) for x in (8, 116, 301, 409) for y in (6, 114, 222)
-]
+PANEL, MARGIN = 98, 3  # the published folders have a white margin in place of the frame
+PANEL_BOXES = [Box(x, y, x + PANEL, y + PANEL, MARGIN) for x in (8, 116, 301, 409) for y in (6, 114, 222)]
 
 
 class ClassicFolders(Reader):

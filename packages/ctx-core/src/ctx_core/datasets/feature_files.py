@@ -13,7 +13,7 @@ from ctx_core import storage
 from ctx_core.datasets.base import Classes, Embedded, Problem, Problems, Reader, ReadOptions
 from ctx_core.errors import CtxError
 from ctx_core.features.digests import digest_of, pack_digests, unpack_digests
-from ctx_core.images import ImageRef, Skipped
+from ctx_core.images import Box, ImageRef, Skipped
 
 KIND = "feature file"
 MAX_NPZ_BYTES = 16 << 30  # unpacked
@@ -34,7 +34,7 @@ class FeatureFile(Reader):
 
 def write_feature_file(path: Path, dataset: Embedded) -> None:
     images = [(os.path.abspath(image.path), image.box) for image in dataset.images]
-    index = {"images": images, "layout": vars(dataset.layout), "skipped": dataset.skipped}
+    index = {"images": images, "layout": vars(dataset.layout), "skipped": dataset.skipped, "facts": dataset.facts}
     tensors = {
         "features": dataset.features,
         "digests": pack_digests(dataset.digests),
@@ -47,7 +47,7 @@ def write_feature_file(path: Path, dataset: Embedded) -> None:
 def _read_ours(path: Path) -> Embedded:
     tensors, info = storage.read_tensors(path, KIND)
     index = json.loads(tensors["index"].numpy().tobytes())
-    images = [ImageRef(str(name), tuple(box) if box else None) for name, box in index["images"]]
+    images = [ImageRef(str(name), Box(*map(int, box)) if box else None) for name, box in index["images"]]
     layout: Classes | Problems
     if "splits" in (stored := index["layout"]):
         splits = {split: [Problem(*problem) for problem in problems] for split, problems in stored["splits"].items()}
@@ -65,6 +65,7 @@ def _read_ours(path: Path) -> Embedded:
         layout,
         [Skipped(*entry) for entry in index["skipped"]],
         dict(info["details"]),
+        dict(index["facts"]),
         features=features,
         digests=digests,
         backbone=info["backbone"],

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctx_core.datasets.base import Dataset, Problems, Reader, ReadOptions, problems_from
 from ctx_core.errors import CtxError, unknown_name
-from ctx_core.images import ImageRef
+from ctx_core.images import Box, ImageRef
 from ctx_core.storage import reading
 
 FULL_FOLDERS, CLEAN_FOLDERS = ("bongard_hoi_release", "cache", "."), ("bongard_hoi_clean",)
@@ -63,4 +63,4 @@ def _image(record: dict[str, Any], root: Path, crop: bool) -> ImageRef:
         return ImageRef(os.path.join(root, name))
     scale = OPEN_IMAGES_SCALE if "openimages" in name else 1
     left, top, right, bottom = (int(edge * scale) for edge in record["crop_bbox"])
-    return ImageRef(os.path.join(root, name), (left, top, right, bottom))
+    return ImageRef(os.path.join(root, name), Box(left, top, right, bottom))

@@ -83,6 +83,7 @@ def evaluate_trained(
 ) -> Evaluation:
     """The table that ends training: the baselines with and without standardization, then the `trained` classifiers."""
     entrants = [*map(Entrant, BASELINES), *(Entrant(name, classifier) for name, classifier in trained.items())]
+    used = {*used, *used_images([], dataset.backbone)}
     return _compare(dataset, {}, entrants, ("none", "support"), protocol, used, None, runtime)
 
 

@@ -55,6 +55,7 @@ def with_features(dataset: Dataset, backbone: str | Path | Backbone | None, runt
         kept.layout,
         kept.skipped + list(dict.fromkeys(result.skipped)),
         kept.details,
+        kept.facts,
         features=result.features,
         digests=result.digests,
         backbone=backbone.name,

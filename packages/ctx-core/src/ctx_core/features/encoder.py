@@ -168,7 +168,7 @@ class Encoder:
 
 
 def _key(digest: bytes, image: ImageRef) -> bytes:
-    return digest + f"{image.box} {image.view}".encode() if image.box or image.view else digest
+    return digest + f"{tuple(image.box or ())} {image.view}".encode() if image.box or image.view else digest
 
 
 def _matrix(rows: list[bytes]) -> Tensor:

@@ -1,9 +1,10 @@
 """Finding image files, and decoding them into the picture a person sees."""
 
 from ctx_core.images.decode import UnreadableImage, decode_image, load_image
-from ctx_core.images.find import ImageRef, Skipped, find_images, images_in, subfolders
+from ctx_core.images.find import Box, ImageRef, Skipped, find_images, images_in, subfolders
 
 __all__ = [
+    "Box",
     "ImageRef",
     "Skipped",
     "UnreadableImage",

@@ -39,7 +39,7 @@ def decode_image(file: IO[bytes], box: Box | None = None, size: int | None = Non
         if box:  # boxes are in the stored pixels' coordinates
             image = _crop(image, box)
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        return ImageOps.expand(_to_rgb(image), box.margin, "white") if box else _to_rgb(image)
     except UnreadableImage:
         raise
     except Image.UnidentifiedImageError as error:
@@ -71,9 +71,14 @@ def _other_formats() -> list[str]:
 
 
 def _crop(image: Image.Image, box: Box) -> Image.Image:
-    left, top, right, bottom = max(box[0], 0), max(box[1], 0), min(box[2], image.width), min(box[3], image.height)
-    if left >= right or top >= bottom:
-        raise UnreadableImage(f"the box {box} lies outside the image")
+    left, top, right, bottom = (
+        max(box.left, 0),
+        max(box.top, 0),
+        min(box.right, image.width),
+        min(box.bottom, image.height),
+    )
+    if left >= right or top >= bottom or not 0 <= box.margin <= right - left:
+        raise UnreadableImage(f"the box {box[:4]} lies outside the image")
     return image.crop((left, top, right, bottom))
 
 

@@ -9,11 +9,18 @@ from ctx_core.errors import CtxError
 
 SUFFIXES = tuple(f".{s}" for s in ("avif bmp gif heic heif jfif jpe jpeg jpg pgm png ppm tif tiff webp").split())  # noqa: SIM905
 MAX_DEPTH = 100
-Box = tuple[int, int, int, int]
+
+
+class Box(NamedTuple):
+    left: int
+    top: int
+    right: int
+    bottom: int
+    margin: int = 0  # white pixels to add around the part
 
 
 class ImageRef(NamedTuple):
-    """A file, or the part (x1, y1, x2, y2) of it. View 0 is the image itself; others are seeded augmentations."""
+    """A file, or a part of it. View 0 is the image itself; others are seeded augmentations."""
 
     path: str
     box: Box | None = None

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ctx_core.backbones import load_backbone
+from ctx_core.encoders.trained import authors_encoder
 from ctx_core.errors import CtxError
 from ctx_core.mimic.model import Architecture, Kind, restore_mimic
 from ctx_core.storage import reading
@@ -47,13 +48,16 @@ def import_checkpoint(checkpoint: str | Path, out: str | Path, backbone: str | N
         saved = _load(Path(checkpoint))
         tensors, architecture = _convert_mimic(saved["model"])
         restore_mimic(tensors, asdict(architecture))
-    info = {"mimic": asdict(architecture), "backbone": None, "fingerprint": None}
+        encoder, encoder_info = authors_encoder(saved["encoder"]) if saved.get("encoder") else ({}, {})
+    info = {"mimic": asdict(architecture), "backbone": None, "fingerprint": None, **encoder_info}
+    if backbone and encoder:
+        raise CtxError(f"{checkpoint} holds its own encoder. Leave out --backbone.")
     if backbone:
         named = load_backbone(backbone)
         info |= {"backbone": named.name, "fingerprint": named.fingerprint()}
     summary = {"trainer": f"{architecture.kind}_mimic", "imported_from": Path(checkpoint).name}
     with Run.new(Path(out), summary) as run:
-        run.save_model(tensors, info)
+        run.save_model(tensors | encoder, info)
         run.finish(summary)
     return run.path
 

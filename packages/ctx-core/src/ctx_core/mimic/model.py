@@ -16,7 +16,6 @@ from ctx_core.mimic.whitening import Whitening
 from ctx_core.runtime import Runtime
 
 Kind = Literal["svm", "prototype", "set_to_set"]
-ANCHOR_C = 0.7  # times 1 / D: soft enough to bear a wrong label
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,11 @@ class Architecture:
     head_width: int = 64
     anchored: bool = False  # start from the teacher's method on the student's supports, and learn a correction
     trust: float = 1.0  # the share of that correction that is applied after training
+    anchor_c: float = 0.7  # D times the C of the SVM that it starts from
+
+    @property
+    def width(self) -> int:
+        return self.heads * self.head_width if self.anchored else self.channels
 
 
 class Mimic(nn.Module):
@@ -38,8 +42,7 @@ class Mimic(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture, self.kind = architecture, architecture.kind
-        channels = architecture.channels
-        width = architecture.heads * architecture.head_width if architecture.anchored else channels
+        channels, width = architecture.channels, architecture.width
         self.sides = nn.Parameter(torch.empty(2, width).normal_(std=0.02))  # negative, positive
         self.task = nn.Parameter(torch.empty(width).normal_(std=0.02))
         self.blocks = SetTransformer(width, architecture.depth, architecture.heads, architecture.head_width)
@@ -70,7 +73,7 @@ class Mimic(nn.Module):
         if not self.architecture.anchored:
             return rule
         channels, trust = self.architecture.channels, 1 if self.training else self.architecture.trust
-        anchor = closed_form(self.kind, support, labels, ANCHOR_C / channels).float()
+        anchor = closed_form(self.kind, support, labels, self.architecture.anchor_c / channels).float()
         anchor[..., channels:].zero_()  # the sides are centred already, and an intercept would favour the larger
         return F.normalize(anchor, dim=-1) + rule * (trust / channels**0.5)
 
@@ -83,13 +86,15 @@ class Mimic(nn.Module):
 
 
 def restore_mimic(tensors: Mapping[str, Tensor], architecture: Mapping[str, Any]) -> Mimic:
-    """From a run's tensors named `mimic.*`. It allocates nothing, so a false architecture costs no memory."""
-    weights = {name.removeprefix("mimic."): t.float() for name, t in tensors.items() if name.startswith("mimic.")}
-    if architecture["depth"] > len(weights):
-        raise ValueError("it has more blocks than weights")
-    with torch.device("meta"):
-        mimic = Mimic(Architecture(**architecture))
-    mimic.load_state_dict(weights, assign=True)
+    """From a run's tensors named `mimic.*`."""
+    weights = {name.removeprefix("mimic."): t for name, t in tensors.items() if name.startswith("mimic.")}
+    stated = Architecture(**architecture)
+    block = stated.width * (stated.width + stated.heads * stated.head_width)
+    if not 0 < stated.depth * block + stated.channels**2 <= sum(tensor.numel() for tensor in weights.values()):
+        raise ValueError("it describes a larger model than it holds")
+    with torch.random.fork_rng([]):
+        mimic = Mimic(stated)
+    mimic.load_state_dict(weights)
     return mimic.eval()
 
 
@@ -109,7 +114,7 @@ def side_means(support: Tensor, labels: Tensor) -> Tensor:
 
 @dataclass
 class MimicClassifier:
-    """A mimic as a classifier of raw features, which may be on any device."""
+    """A mimic as a classifier of raw features, which may be on any device. It computes in fp32."""
 
     mimic: Mimic
     runtime: Runtime
@@ -126,6 +131,4 @@ class MimicClassifier:
         labels = labels.to(device)
         support = support.to(device).float().masked_fill(labels[..., None] < 0, 0)
         support, query = self.mimic.standardize(support, labels, query.to(device).float())
-        with self.runtime.autocast():
-            rule = self.mimic(support, labels)
-        return self.mimic.score(rule, query).to(home)
+        return self.mimic.score(self.mimic(support, labels), query).to(home)

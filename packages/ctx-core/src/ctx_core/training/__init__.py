@@ -1,8 +1,5 @@
-"""One training loop, shared by every trainer. A trainer supplies its model, batches and loss."""
+"""One training loop, shared by every trainer. Names load on first use, so that settings need no torch."""
 
-from ctx_core.training.loop import Task, fit
-from ctx_core.training.runs import Run
-from ctx_core.training.settings import LoopSettings, setting
-from ctx_core.training.trainer import Job, Labeller, Model, Trainer
+import lazy_loader
 
-__all__ = ["Job", "Labeller", "LoopSettings", "Model", "Run", "Task", "Trainer", "fit", "setting"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -122,13 +122,18 @@ def stepper(task: Task, optimizer: Optimizer, settings: LoopSettings, runtime: R
 
     def take_step(step: int) -> Tensor:
         for generator in generators:
-            generator.manual_seed(hash((settings.seed, step)) % 2**63)
+            generator.manual_seed(step_seed(settings.seed, step))
         for group, peak in zip(optimizer.param_groups, peaks, strict=True):
             rate = peak * task.rate(step, settings.steps)
             group["lr"] = group["lr"].fill_(rate) if graphed else rate
         return run_update(step)
 
     return take_step
+
+
+def step_seed(seed: int, step: int) -> int:
+    """Runs with neighbouring seeds share no batches. The CPU's generator reads only the low 32 bits."""
+    return (seed + 1) * 0x9E3779B9 + step
 
 
 @contextmanager

@@ -1,0 +1,89 @@
+"""Conformance checks for plugin authors. Each raises AssertionError, saying which promise was broken."""
+
+import random
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ctx_core.backbones import Backbone
+from ctx_core.classifiers import Classifier
+from ctx_core.datasets import Classes, Reader, ReadOptions
+from ctx_core.episodes import side_labels
+from ctx_core.runtime import Runtime
+
+
+def check_classifier(classifier: Classifier, channels: int = 24, tolerance: float = 1e-3) -> None:
+    """Shapes, padding, the order of supports, and independence from batching and from other queries."""
+    generator = torch.Generator().manual_seed(0)
+    support, query, junk = (torch.randn(5, rows, channels, generator=generator) for rows in (9, 3, 2))
+    labels = side_labels(5, 4, 5)
+    support += labels[..., None]
+    inputs = (support, labels, query)
+    originals = [tensor.clone() for tensor in inputs]
+    scores = classifier(*inputs)
+
+    _require(scores.shape == (5, 3), f"scores must be [B, Q] = [5, 3], not {list(scores.shape)}")
+    _require(scores.is_floating_point() and bool(scores.isfinite().all()), "scores must be finite floats")
+    _require(all(map(torch.equal, inputs, originals)), "the inputs must not be changed")
+
+    def same(other: Tensor, promise: str) -> None:
+        _require(torch.allclose(other, scores, rtol=tolerance, atol=tolerance), f"scores must not depend on {promise}")
+
+    same(classifier(*inputs), "earlier calls")
+    order = torch.randperm(9, generator=generator)
+    same(classifier(support[:, order], labels[:, order], query), "the order of the supports")
+    padding = labels.new_full((5, 2), -1)
+    same(classifier(torch.cat([100 * junk, support], 1), torch.cat([padding, labels], 1), query), "padding")
+    same(torch.cat([classifier(*(part[i, None] for part in inputs)) for i in range(5)]), "the other episodes")
+    same(torch.cat([classifier(support, labels, one) for one in query.split(1, 1)], 1), "the other queries")
+    one_each = classifier(support[:, 3:5], labels[:, 3:5], query)
+    _require(bool(one_each.isfinite().all()), "one support a side must give finite scores")
+
+
+def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:
+    """Shapes for any image, repeatable features, independence from batching, and a faithful `accelerate`."""
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 6, 6, 3), dtype=np.uint8)
+    sizes = [(64, 64), (301, 47), (30, 90)]
+    images = [Image.fromarray(noise).resize(size) for noise, size in zip(pixels, sizes, strict=True)]
+    inputs = [backbone.preprocess(image) for image in images]
+    views = [backbone.augment(images[1], random.Random(1)) for _ in range(2)]
+
+    _require(backbone.fingerprint() == backbone.fingerprint() != "", "the fingerprint must be constant text")
+    _require(len({each.shape for each in inputs + views}) == 1, "every image and view must get the same shape")
+    _require(torch.equal(inputs[0], backbone.preprocess(images[0])), "`preprocess` must not be random")
+    _require(torch.equal(*views), "`augment` must take its randomness from `rng`")
+
+    batch, module = torch.stack(inputs), backbone.module().eval().requires_grad_(False)
+    features = module(batch)
+    _require(features.ndim == 2 and len(features) == 3, f"features must be [N, D], not {list(features.shape)}")
+    _require(bool(features.isfinite().all()), "features must be finite")
+
+    def same(other: Tensor, promise: str) -> None:
+        _require(bool((other - features).norm() <= tolerance * features.norm()), promise)
+
+    same(torch.cat([module(one) for one in batch.split(1)]), "features must not depend on the rest of the batch")
+    same(backbone.accelerate(module, Runtime.choose("cpu", "fp32"))(batch), "`accelerate` must keep the features")
+    if backbone.pretrained:
+        same(backbone.module().eval()(batch), "a pretrained backbone must have the same weights every time")
+
+
+def check_reader(reader: Reader, sample: Path, empty_folder: Path) -> None:
+    """It recognises a sample of its layout and nothing else, and lists it the same way twice."""
+    _require(reader.recognises(sample), "it must recognise its own layout")
+    _require(not reader.recognises(empty_folder), "it must not recognise an empty folder")
+    dataset, again = reader.read(sample, ReadOptions()), reader.read(sample, ReadOptions())
+    _require((dataset.images, dataset.layout) == (again.images, again.layout), "reading twice must give the same")
+    if isinstance(layout := dataset.layout, Classes):
+        _require(len(layout.labels) == len(dataset.images), "every image must have one label")
+        _require(set(layout.labels) <= set(range(len(layout.names))), "labels must be indices of class names")
+    else:
+        rows = {i for problems in layout.splits.values() for p in problems for i in p.positives + p.negatives}
+        _require(rows <= set(range(len(dataset.images))), "problems must hold indices of images")
+
+
+def _require(kept: bool, promise: str) -> None:
+    if not kept:
+        raise AssertionError(promise)
