@@ -1,7 +1,14 @@
-"""Fits the gate of `auto` on the tuning classes and rewrites gate.json: `python bench/fit_auto.py`."""
+"""Makes the constants of `auto`, from the tuning classes alone: `python bench/fit_auto.py STEP`.
+
+words    rewrites the vocabulary's text features for the default backbone
+kernels  prints the constants of process.py and words.py after gradient descent; they are copied there, rounded
+gate     rewrites gate.json
+"""
 
 import json
+import math
 import random
+import sys
 from collections.abc import Iterator
 
 import torch
@@ -9,10 +16,11 @@ from auto_data import Source, load
 from torch import Tensor
 from torch.nn import functional as F
 
-from ctx_core import load_backbone
-from ctx_core.auto import Auto, gate
+from ctx_core import Runtime, load_backbone, storage
+from ctx_core.auto import Auto, gate, process, vocabulary, words
 from ctx_core.auto.process import fit_process
 from ctx_core.auto.sides import Sides
+from ctx_core.backbones import DEFAULT_BACKBONE
 from ctx_core.episodes import side_labels
 
 SOURCES = [
@@ -28,7 +36,10 @@ SOURCES = [
 SHOTS = [(1, 1, 200), (1, 6, 150), (6, 1, 100), (2, 2, 200), (3, 3, 200), (2, 12, 400), (12, 2, 150), (4, 8, 200)]
 SHOTS += [(6, 6, 900), (10, 10, 200), (1, 30, 40), (5, 40, 60), (30, 6, 50), (24, 24, 60), (20, 100, 15), (64, 64, 20)]
 KINDS = {"siblings": 10, "anything": 3, "pair": 2, "swapped": 1, "unions": 2, "noisy": 2, "chance": 1}
-QUERIES, STEPS, BATCH, DECAY = 8, 3000, 1024, 2e-5
+QUERIES, HIDDEN, STEPS, BATCH, DECAY = 8, 16, 4000, 1024, 2e-5
+KERNEL_STEPS, KERNEL_SHOTS = 200, [(6, 6)] * 5 + [(2, 12), (2, 12), (3, 3), (12, 4), (24, 24)]
+KERNEL_CONSTANTS = [(process, name) for name in ("SHRINKAGE", "LINEAR", "RADIAL", "TEXT", "WORD_VARIANCE", "BALANCE")]
+KERNEL_CONSTANTS += [(words, name) for name in ("VARIANCE_PRIOR", "CONTRAST", "PRESENCE")]
 
 
 def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[list[int], list[int]]:
@@ -55,13 +66,13 @@ def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[li
 def observe(source: Source, rng: random.Random) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Batches of the gate's inputs [B, 16], and the queries' plain scores and corrections [B, Q]."""
     auto = Auto(load_backbone(source.backbone))
-    features, words = auto.prepare(source.features), auto.words(source.features.device)
+    features, hypotheses = auto.prepare(source.features), auto.words(source.features.device)
     for positives, negatives, count in SHOTS:
         episodes = [draw(source, (positives, negatives), rng) for _ in range(count)]
         batches = (torch.tensor(rows).split(400 // (positives + negatives)) for rows in zip(*episodes, strict=True))
         for rows, queries in zip(*batches, strict=True):
             support, query = features[rows], features[queries]
-            fit = fit_process(support, Sides(support, side_labels(len(rows), positives, negatives)), words)
+            fit = fit_process(support, Sides(support, side_labels(len(rows), positives, negatives)), hypotheses)
             yield fit.signs, fit.plain(support, query), fit.correction(support, query)
 
 
@@ -71,9 +82,9 @@ def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor) -> dict[str, Tens
     mean, std = signs.mean(0), signs.std(0)
     x, truth = (signs - mean) / std, side_labels(BATCH, QUERIES, QUERIES).float()
     shapes = {
-        "inner": (gate.HIDDEN, gate.SIGNS),
-        "inner_bias": (gate.HIDDEN,),
-        "outer": (3, gate.HIDDEN),
+        "inner": (HIDDEN, process.SIGNS),
+        "inner_bias": (HIDDEN,),
+        "outer": (3, HIDDEN),
         "outer_bias": (3,),
     }
     learned = {name: 0.1 * torch.randn(shape) for name, shape in shapes.items()}
@@ -100,7 +111,45 @@ def save(constants: dict[str, Tensor], episodes: int) -> None:
     gate.CONSTANTS.write_text("{\n" + head + '\n "constants": {\n' + ",\n".join(lines) + "\n }\n}\n")
 
 
-if __name__ == "__main__":
+def make_gate() -> None:
     batches = [batch for source in SOURCES for batch in observe(load(*source), random.Random(" ".join(source)))]
     signs, plain, correction = map(torch.cat, zip(*batches, strict=True))
     save(fit_gate(signs, plain, correction), len(signs))
+
+
+def tune_kernels() -> None:
+    """Minimises the same loss over the constants' logarithms, letting the gate follow."""
+    sources = [(load(*source), Auto(load_backbone(source[1]))) for source in SOURCES if source[1] != "pixels"]
+    logs = {key: torch.tensor(math.log(getattr(*key)), requires_grad=True) for key in KERNEL_CONSTANTS}
+    constants, rng = gate.fitted_gate(torch.device("cpu")).constants, random.Random(0)
+    layers = [value.requires_grad_() for name, value in constants.items() if name not in ("low", "high")]
+    optimizer = torch.optim.Adam([{"params": list(logs.values()), "lr": 0.04}, {"params": layers, "lr": 0.004}])
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, KERNEL_STEPS)
+    for _ in range(KERNEL_STEPS):
+        optimizer.zero_grad()
+        for source, auto in sources:
+            for key, value in logs.items():
+                setattr(*key, value.exp())
+            shots = rng.choice(KERNEL_SHOTS)
+            rows, queries = map(
+                torch.tensor, zip(*(draw(source, shots, rng) for _ in range(150 // sum(shots))), strict=True)
+            )
+            logits = auto(source.features[rows], side_labels(len(rows), *shots), source.features[queries])
+            F.binary_cross_entropy_with_logits(logits, side_labels(len(rows), QUERIES, QUERIES).float()).backward()
+        optimizer.step()
+        schedule.step()
+    print({name: round(value.exp().item(), 2) for (_, name), value in logs.items()})
+
+
+def make_words() -> None:
+    backbone = load_backbone(DEFAULT_BACKBONE)
+    features = vocabulary.text_features(backbone, vocabulary.vocabulary()[1], Runtime.choose())
+    for outdated in vocabulary.PACKAGE.glob("words-*.safetensors"):
+        outdated.unlink()
+    path = vocabulary.PACKAGE / vocabulary.file_name(backbone)
+    info = {"backbone": backbone.name, "fingerprint": backbone.fingerprint()}
+    storage.write_tensors(path, vocabulary.KIND, vocabulary.compress(features), info)
+
+
+if __name__ == "__main__":
+    {"words": make_words, "kernels": tune_kernels, "gate": make_gate}[sys.argv[1]]()

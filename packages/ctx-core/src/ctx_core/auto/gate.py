@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 CONSTANTS = Path(__file__).with_name("gate.json")
-SIGNS, HIDDEN = 16, 16
 
 
 class Gate(nn.Module):

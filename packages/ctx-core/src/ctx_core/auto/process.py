@@ -16,6 +16,7 @@ LINEAR, RADIAL, TEXT = 0.15, 1.2, 1.0  # the kernels' weights
 NOISE = 0.4  # variance of a label, where the sides are equal
 WORD_VARIANCE = 1.0  # prior of the weight on the words' direction
 BALANCE = 0.5  # the power of a side's relative size by which its noise grows
+SIGNS = 16  # of how well an episode went; the last six are zero without words
 
 
 class Fit(NamedTuple):
@@ -66,7 +67,7 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
         chosen, best, worst = (mixture * evidence.effect).sum(1), evidence.effect.amax(1), evidence.effect.amin(1)
         focus = torch.linalg.vector_norm(mixture, dim=1).log() / math.log(len(words.names))
         signs += [torch.ones_like(best), separation.asinh(), chosen.asinh(), best.asinh(), worst.asinh(), focus]
-    return Fit(plain, correction, F.pad(torch.stack(signs, 1), (0, 16 - len(signs))))
+    return Fit(plain, correction, F.pad(torch.stack(signs, 1), (0, SIGNS - len(signs))))
 
 
 def _standardizer(support: Tensor, sides: Sides) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,7 @@
 """Which supports count, and for which side."""
 
+import functools
+
 import torch
 from torch import Tensor
 
@@ -27,6 +29,11 @@ class Sides:
 
 def _repeats(support: Tensor, labels: Tensor) -> Tensor:
     """[B, S]: whether an earlier support has the same label and features, judged by an integer hash of their bits."""
-    factors = torch.arange(support.shape[-1], device=support.device).mul_(2654435761).add_(1).square_() >> 8 | 1
-    keys = (support.detach().contiguous().view(torch.int32) * factors).sum(-1) + labels
+    bits = support.detach().contiguous().view(torch.int32)
+    keys = (bits * _hash_factors(support.shape[-1], support.device)).sum(-1) + labels
     return (keys[:, :, None] == keys[:, None]).tril_(-1).any(-1)
+
+
+@functools.cache
+def _hash_factors(width: int, device: torch.device) -> Tensor:
+    return (torch.randint(1 << 62, (width,), generator=torch.Generator().manual_seed(0)) | 1).to(device)
