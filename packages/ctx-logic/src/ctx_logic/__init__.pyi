@@ -1,3 +1,4 @@
+from .concept_rules import combine
 from .formulas.compiler import RuleLoss
 from .formulas.connectives import all_of, any_of, linear_margin
 from .formulas.parser import parse
@@ -22,6 +23,7 @@ __all__ = [
     "ablate",
     "all_of",
     "any_of",
+    "combine",
     "linear_margin",
     "parse",
 ]

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+import ctx_ops
 from ctx_core.errors import CtxError
 from ctx_logic.formulas import syntax
-from ctx_logic.formulas.connectives import Margin, all_of, any_of, exists, for_all
+from ctx_logic.formulas.connectives import Margin, all_of, any_of, exists, for_all, side_by_side
 from ctx_logic.formulas.parser import parse
 from ctx_logic.formulas.syntax import Formula, FormulaError, position_of
-from ctx_logic.formulas.vocabulary import Vocabulary
+from ctx_logic.formulas.vocabulary import Pick, Vocabulary
 
 MAX_VARIABLES = 8
 MAX_INSTANCES = 1 << 26
@@ -51,7 +52,7 @@ class RuleLoss(nn.Module):
             raise ValueError(f"reduction is 'sum' or 'mean', not {reduction!r}")
         self.formula = parse(formula, source) if isinstance(formula, str) else formula
         self.vocabulary, self.reduction = vocabulary, reduction
-        self.predicates: list[str] = []  # those that the formula reads
+        self.reads: dict[str, list[list[Pick]]] = {}  # by predicate, what each of its atoms takes of each argument
         self._scopes: set[tuple[str, ...]] = set()
         self._scope: Scope = ()
         body = self.formula
@@ -90,7 +91,7 @@ class RuleLoss(nn.Module):
         return RuleLoss, (self.formula, self.vocabulary, self.reduction)
 
     def _world(self, tables: Mapping[str, Tensor], margin: Margin) -> World:
-        sizes = self.vocabulary.sizes(tables, self.predicates)
+        sizes = self.vocabulary.sizes(tables, self.reads)
         for sorts in self._scopes:
             if unsized := [sort for sort in sorts if sort not in sizes]:
                 raise CtxError(f"`{self.formula}` reads no predicate that tells the size of '{unsized[0]}'.")
@@ -142,14 +143,13 @@ class RuleLoss(nn.Module):
 
     def _compile_atom(self, atom: syntax.Atom, scope: Scope) -> Evaluate:
         name, sorts = self.vocabulary.predicate(atom)
-        if name not in self.predicates:
-            self.predicates.append(name)
         bound = [variable.name for variable in scope]
         axes = [bound.index(argument) if argument in bound else None for argument in atom.arguments]
         picks = [
             self.vocabulary.pick(argument, None if axis is None else scope[axis].sort, sort)
             for argument, axis, sort in zip(atom.arguments, axes, sorts, strict=True)
         ]
+        self.reads.setdefault(name, []).append(picks)
         used = [axis for axis in axes if axis is not None]
         order = sorted(set(used))
         spread = tuple(slice(None) if axis in used else None for axis in range(len(scope)))
@@ -167,7 +167,8 @@ class RuleLoss(nn.Module):
 
 
 def _both_ways(left: Tensor, right: Tensor, margin: Margin) -> list[Tensor]:
-    return [any_of([-left, right], margin), any_of([left, -right], margin)]
+    literals = side_by_side([-left, right])
+    return [ctx_ops.margin_or(literals, margin), ctx_ops.margin_or(-literals, margin)]
 
 
 def _conjoin(parts: Sequence[Tensor]) -> Tensor:

@@ -10,9 +10,14 @@ import ctx_ops
 Margin = float | Tensor
 
 
+def side_by_side(parts: Sequence[Tensor]) -> Tensor:
+    """[..., N] from N logits that broadcast against each other."""
+    return torch.stack(torch.broadcast_tensors(*parts), -1)
+
+
 def any_of(parts: Sequence[Tensor], margin: Margin = 0.0) -> Tensor:
     """`(a + margin or b + margin or ...) - margin`, for logits that broadcast against each other."""
-    return ctx_ops.margin_or(torch.stack(torch.broadcast_tensors(*parts), -1), margin)
+    return ctx_ops.margin_or(side_by_side(parts), margin)
 
 
 def all_of(parts: Sequence[Tensor]) -> Tensor:

@@ -9,6 +9,7 @@ from ctx_core.tables import Names
 from ctx_logic.formulas.syntax import Atom, FormulaError, Quantified, position_of
 
 LISTED_NAMES = 12
+Pick = int | slice | list[int] | None  # an index along one dimension; None is all of it
 
 
 def look_up(name: str, known: Names, kind: str) -> int:
@@ -52,8 +53,8 @@ class Vocabulary:
         problem = f"the variable '{formula.variable}' is never used. Use it or remove it."
         raise FormulaError(problem, position_of(formula.variable))
 
-    def pick(self, argument: str, own_sort: str | None, sort: str) -> int | slice | list[int] | None:
-        """What a variable of `own_sort`, or a constant, selects along a dimension of `sort`. None is all of it."""
+    def pick(self, argument: str, own_sort: str | None, sort: str) -> Pick:
+        """What a variable of `own_sort`, or a constant, selects along a dimension of `sort`."""
         if own_sort == sort:
             return None
         if own_sort is None and sort in self.members:

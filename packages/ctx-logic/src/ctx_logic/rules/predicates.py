@@ -1,11 +1,13 @@
 """The logits of `isA`, `inside` and `member`, from an embedding's scores."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
 import ctx_ops
+from ctx_logic.formulas.compiler import RuleLoss
 from ctx_logic.rules.knowledge import Knowledge
 
 FACT = 50.0  # the logit of a known truth; finite, so that a rule which contradicts the facts has a finite loss
@@ -28,40 +30,45 @@ class Predicates(nn.Module):
     """
 
     sets: Tensor
+    member: Tensor
+    set_members: Tensor
     rivals: Tensor
     restore: Tensor
-    set_members: Tensor
+    alone: Tensor
 
-    def __init__(self, knowledge: Knowledge, concept_level: bool = False) -> None:
+    def __init__(self, knowledge: Knowledge, rules: Sequence[RuleLoss], concept_level: bool = False) -> None:
         super().__init__()
+        n_classes, levels, sets = len(knowledge.classes), knowledge.levels, knowledge.sets
         self.concept_level = concept_level
-        self.sizes = [len(knowledge.classes), len(knowledge.hypernyms), len(knowledge.attributes)]
-        self.level_sizes = [len(level) for level in knowledge.levels]
-        n_classes = len(knowledge.classes)
-        left_out = [(~knowledge.under[level].any(0)).nonzero()[:, 0].tolist() for level in knowledge.levels]
-        rivals = [[n_classes + h for h in level] + rest for level, rest in zip(knowledge.levels, left_out, strict=True)]
-        self.rival_sizes = list(map(len, rivals))
-        order = torch.tensor([h for level in knowledge.levels for h in level], dtype=torch.int64)
-        widest = int(knowledge.sets.sum(1).max()) if len(knowledge.sets) else 0
-        members = torch.arange(n_classes).where(knowledge.sets, n_classes).sort().values[:, :widest]  # padded with K
-        self.register_buffer("sets", knowledge.sets, persistent=False)
-        self.register_buffer("set_members", members, persistent=False)
-        self.register_buffer("rivals", order.new_tensor([c for level in rivals for c in level]), persistent=False)
-        self.register_buffer("restore", order.argsort(), persistent=False)
+        self.sizes = [n_classes, len(knowledge.hypernyms), len(knowledge.attributes)]
+        is_class = torch.arange(sum(self.sizes)) < n_classes
+        picks = [concept for rule in rules for _, concept in rule.reads.get("isA", [])]
+        self.needs_classes = concept_level or any(is_class[pick].any() for pick in picks)
+
+        left_out = [(~knowledge.under[level].any(0)).nonzero()[:, 0].tolist() for level in levels]
+        rivals = [[n_classes + h for h in level] + rest for level, rest in zip(levels, left_out, strict=True)]
+        self.level_sizes, self.rival_sizes = list(map(len, levels)), list(map(len, rivals))
+        widest = int(sets.sum(1).max()) if concept_level and len(sets) else 0
+        buffers = {
+            "sets": sets,
+            "member": torch.where(sets.T, FACT, -FACT),
+            "set_members": torch.arange(n_classes).where(sets, n_classes).sort().values[:, :widest],  # padded with K
+            "rivals": torch.tensor([concept for level in rivals for concept in level], dtype=torch.int64),
+            "restore": torch.tensor([h for level in levels for h in level], dtype=torch.int64).argsort(),
+            "alone": torch.eye(max(self.rival_sizes, default=0), dtype=torch.bool),
+        }
+        for name, tensor in buffers.items():
+            self.register_buffer(name, tensor, persistent=False)
 
     def forward(self, scores: Tensor) -> dict[str, Tensor]:
         classes, hypernyms, attributes = scores.split(self.sizes, 1)
-        is_class = softmax_odds(classes)
+        is_class = softmax_odds(classes) if self.needs_classes else classes.detach()  # no rule reads the latter
         if self.level_sizes:
-            levels = scores.index_select(1, self.rivals).split(self.rival_sizes, 1)
-            odds = [  # zero when all rivals are equally likely, like `inside`
-                softmax_odds(level)[:, :size] + math.log(level.shape[1] - 1)
-                for level, size in zip(levels, self.level_sizes, strict=True)
-            ]
-            hypernyms = torch.cat(odds, 1).index_select(1, self.restore)
+            levels = zip(scores.index_select(1, self.rivals).split(self.rival_sizes, 1), self.level_sizes, strict=True)
+            odds = [ctx_ops.inside(level, self.alone[:size, : level.shape[1]]) for level, size in levels]
+            hypernyms = odds[0] if len(odds) == 1 else torch.cat(odds, 1).index_select(1, self.restore)
         if self.concept_level:
             inside = ctx_ops.margin_or(nn.functional.pad(is_class, (0, 1), value=-math.inf)[:, self.set_members], 0.0)
         else:
             inside = ctx_ops.inside(classes, self.sets)
-        member = torch.where(self.sets.T, FACT, -FACT).to(scores.dtype)
-        return {"isA": torch.cat([is_class, hypernyms, attributes], 1), "inside": inside, "member": member}
+        return {"isA": torch.cat([is_class, hypernyms, attributes], 1), "inside": inside, "member": self.member}

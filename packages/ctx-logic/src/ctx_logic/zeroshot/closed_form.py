@@ -4,6 +4,7 @@ The prediction is kernel ridge regression from what is known about a class to th
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -44,3 +45,10 @@ def closed_form(problem: Problem, kernel: Tensor, ridge: float, shrinkage: float
     prototypes = normalize(torch.linalg.solve(system, kernel[seen]).T @ known, dim=1)
     prototypes[seen] = known
     return Scorer(projection, spread.centre @ projection, prototypes, text_weight)
+
+
+def distrusted(scorer: Scorer, unseen: Tensor, trust: float) -> Scorer:
+    """Draws the unseen prototypes towards their mean. With no `trust`, the text term alone ranks those classes."""
+    predicted = scorer.prototypes[unseen]
+    drawn = predicted.mean(0).lerp(predicted, trust)
+    return replace(scorer, prototypes=scorer.prototypes.index_put((unseen,), drawn))

@@ -71,6 +71,7 @@ class Embedding(Task):
     class_starts: Tensor
     class_sizes: Tensor
     anchors: Tensor
+    lengths: Tensor
     vectors: Tensor
     nameless: Tensor
     unranked: Tensor
@@ -80,7 +81,7 @@ class Embedding(Task):
         super().__init__()
         self.start, self.objective = with_concepts(problem, start), objective
         self.n_labelled, self.n_pool = len(problem.images), len(problem.pool or ())
-        self.predicates = Predicates(problem.knowledge, objective.concept_level)
+        self.predicates = Predicates(problem.knowledge, [rule for rule, _ in objective.rules], objective.concept_level)
         parts = [problem.images] + ([problem.pool] if problem.pool else [])
         sizes = torch.bincount(problem.labels, minlength=len(problem.seen))
         classes = start.prototypes[: len(problem.seen)]
@@ -96,6 +97,7 @@ class Embedding(Task):
             "class_starts": (sizes.cumsum(0) - sizes)[problem.seen],
             "class_sizes": sizes[problem.seen],
             "anchors": self.start.prototypes @ axes,
+            "lengths": self.start.prototypes.norm(dim=1, keepdim=True),
             "vectors": normalize(problem.vectors, dim=1),
             "nameless": ~problem.vectors.any(1, keepdim=True),
             "unranked": ~(problem.seen | (problem.unseen & objective.rank_all_classes)),
@@ -142,7 +144,7 @@ class Embedding(Task):
 
     def prototypes(self) -> Tensor:
         moved = torch.addmm(self.anchors, self.vectors, self.word_projection)
-        return normalize(moved.addcmul(self.learned_vectors, self.nameless.to(moved.dtype)), dim=1)
+        return self.lengths * normalize(moved.addcmul(self.learned_vectors, self.nameless.to(moved.dtype)), dim=1)
 
     @torch.no_grad()
     def scorer(self) -> Scorer:

@@ -11,19 +11,20 @@ from ctx_core.runtime import Runtime
 from ctx_core.training import LoopSettings, Run, fit
 from ctx_logic.rules.loading import CompiledRule, load_rules
 from ctx_logic.rules.predicates import Predicates
-from ctx_logic.zeroshot.closed_form import class_kernel, closed_form
+from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
 from ctx_logic.zeroshot.embedding import Embedding, Objective, concept_logits, random_start, with_concepts
 from ctx_logic.zeroshot.eszsl import eszsl
 from ctx_logic.zeroshot.problem import FOLDS, Fold, Images, Problem
 from ctx_logic.zeroshot.scorer import Scorer
-from ctx_logic.zeroshot.search import Choice, Options, Trial, calibrate, search
+from ctx_logic.zeroshot.search import Choice, Options, Trial, calibrate, earned, search
 from ctx_logic.zeroshot.settings import CsnlSettings, ZeroShotSettings
 
 # Each setting's candidates, the default first.
 RIDGE = (2, 0.03, 0.1, 0.3, 1, 4, 10, 30)
 SHRINKAGE = (1, 0.01, 0.03, 0.1, 0.3, 3, 10, 100)
 TEXT_WEIGHT = (8, 0, 1, 2, 4, 16, 32, 100)
+TRUST = (0, 0.25, 0.5, 1)
 PRIOR = (0.3, 0, 0.03, 0.1, 1, 3, 10)
 BALANCE = (0.6, 0, 0.3, 0.85)
 RULE_WEIGHT = (1, 0.03, 0.2, 5)
@@ -107,6 +108,8 @@ class EmbeddingLearner:
         options = _regression_options(self.problem, self.settings) | dict.fromkeys(self.priors, PRIOR)
         options = {name: values for name, values in options.items() if not self.random or name == "text_weight"}
         choice, _ = search(narrowed(options), solved, {}, passes=2)
+        if choice.get("text_weight") and self.problem.pool is None and not self.random:
+            choice = earned("trust", narrowed({"trust": TRUST})["trust"], solved, choice)
 
         folds = self.folds[: FOLDS[0]]
         solutions = [(fold.problem, self._solved(fold.problem, choice)) for fold in folds]
@@ -127,15 +130,18 @@ class EmbeddingLearner:
         if self.clusters:  # the folds' class sizes are those of DATA, which says nothing about the user's own pool
             balances = BALANCE[:1] if self.settings.unlabelled else BALANCE
             choice, _ = search(narrowed(_options(self.settings, balance=balances)), clustered, choice)
-        return search(narrowed(self._descent_options()), descended, choice)
+        return search(narrowed(self._descent_options(choice)), descended, choice)
 
-    def _descent_options(self) -> Options:
+    def _descent_options(self, choice: Choice) -> Options:
         """Where the start has already used the rules and the pool, descent is gentle and only its rate matters."""
         has_pool = self.problem.pool is not None
         informed = not self.random and has_pool == self.clusters and len(self.priors) == len(self.rules)
         weights = {f"{rule.name}_weight": RULE_WEIGHT for rule in self.rules if self._weight(rule, {}) is None}
         weights |= {"bias_weight": BIAS_WEIGHT} if has_pool else {}
-        options = _options(self.settings, learning_rate=GENTLE_RATE if informed else FULL_RATE, **weights)
+        rates = GENTLE_RATE if informed else FULL_RATE
+        if informed and choice.get("trust") == 0:  # the backbone's own ranking of the unseen classes is kept
+            rates = (min(rates),)
+        options = _options(self.settings, learning_rate=rates, **weights)
         searched = [] if not self.settings.steps else ["learning_rate"] if informed else list(options)
         return {name: values if name in searched else values[:1] for name, values in options.items()}
 
@@ -150,7 +156,8 @@ class EmbeddingLearner:
             return random_start(problem, text_weight, self.settings.seed)
         priors = [(choice[name], traits) for name, traits in self.priors.items()]
         kernel = class_kernel(problem.vectors[: len(problem.seen)], priors)
-        return closed_form(problem, kernel, choice["ridge"], choice["shrinkage"], text_weight)
+        scorer = closed_form(problem, kernel, choice["ridge"], choice["shrinkage"], text_weight)
+        return distrusted(scorer, problem.unseen, choice["trust"]) if "trust" in choice else scorer
 
     def _clustered(self, problem: Problem, scorer: Scorer, choice: Choice) -> Start:
         if problem.pool is None:
@@ -194,7 +201,8 @@ class EmbeddingLearner:
 def satisfaction(problem: Problem, learned: Learned, images: Images, settings: CsnlSettings) -> list[list[float]]:
     """For each formula of each rule: the percentage to which it holds on the images, with no margin."""
     scorer, totals = learned.scorer, [[0.0] * len(rule.losses) for rule in learned.rules]
-    predicates = Predicates(problem.knowledge, settings.membership == "concept").to(problem.seen.device)
+    losses = [loss for rule in learned.rules for loss in rule.losses]
+    predicates = Predicates(problem.knowledge, losses, settings.membership == "concept").to(problem.seen.device)
     for rows in torch.arange(len(images) if learned.rules else 0).split(settings.batch_size):
         if len(batch := images[rows]):
             cosines, text = scorer.embed(batch) @ scorer.prototypes.T, scorer.text_weight * batch.text

@@ -16,7 +16,7 @@ class Scorer:
 
     projection: Tensor  # [D, E]
     offset: Tensor  # [E]
-    prototypes: Tensor  # [K, E], of unit length for a cosine; rows for the other concepts may follow
+    prototypes: Tensor  # [K, E], of at most unit length for a cosine; rows for the other concepts may follow
     text_weight: float = 0.0
     cosine: bool = True
 

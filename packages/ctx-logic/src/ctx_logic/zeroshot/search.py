@@ -14,6 +14,7 @@ from ctx_logic.zeroshot.scorer import Scorer
 Choice = dict[str, float]
 Options = Mapping[str, Sequence[float]]  # the default first
 EVIDENCE = 0.5  # standard errors by which a value must beat the one it replaces
+CLEAR_EVIDENCE = 2.0
 ABSENT = -1e9
 
 
@@ -67,6 +68,15 @@ def search(
                 if choice is not before:
                     break
     return choice, best
+
+
+def earned(name: str, values: Sequence[float], attempt: Callable[[Choice], Trial], given: Choice) -> Choice:
+    """The first value, unless another is clearly better in zsl."""
+    trials = [attempt(given | {name: value}) for value in values]
+    zsl = torch.tensor([[curve.zsl for curve in trial.curves] for trial in trials])
+    gains = zsl - zsl[0]
+    surely = gains.mean(1) - CLEAR_EVIDENCE * gains.std(1) / gains.shape[1] ** 0.5
+    return given | {name: values[int((gains.mean(1) * (surely > 0)).argmax())]}
 
 
 def calibrate(folds: Sequence[Fold], trial: Trial) -> tuple[float, float]:
