@@ -14,7 +14,7 @@ from ctx_backbones.figure_cutter import MEASURES, PAGE, cut_figures
 from ctx_backbones.pages import DrawingBackbone, Pixels, rotated
 
 FEATURES = 128
-POSE_WIDTH = 64
+POSE_WIDTH = 128
 FREQUENCY = 3.0
 ROUND_BATCH = 16
 
@@ -57,7 +57,7 @@ class FigureNet(nn.Module):
             nn.ReLU(),
         ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.pose = nn.Sequential(
-            nn.BatchNorm1d(MEASURES - 1, affine=False), nn.Linear(MEASURES - 1, POSE_WIDTH), nn.ReLU()
+            nn.BatchNorm1d(2 * MEASURES - 2, affine=False), nn.Linear(2 * MEASURES - 2, POSE_WIDTH), nn.ReLU()
         )
         self.token = nn.Sequential(_dense(hidden + POSE_WIDTH, hidden), nn.ReLU())
         self.graded, self.sharp = _dense(2 * hidden, FEATURES), _dense(2 * hidden, FEATURES)
@@ -71,15 +71,19 @@ class FigureNet(nn.Module):
     def codes(self, figures: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The features, the graded code and the sharp code, each [N, 128], and the gate's logit [N, 1]."""
         present = figures[..., 0] > 0  # [N, 8]
+        counts = present.sum(1, keepdim=True)
+        measures = figures[..., 1:MEASURES] / 255
+        measures = torch.cat([measures, measures - (measures.sum(1) / counts)[:, None]], 2)  # and relative to the rest
         slots = present.flatten().nonzero()[:, 0]
         # Libraries build kernels anew for each batch size, so repeat a few figures to make it a round one.
-        rounded = torch.arange(len(slots) + -len(slots) % ROUND_BATCH, device=slots.device) % len(slots)
-        rows = figures.flatten(0, 1)[slots[rounded]] / 255
-        patches = rows[:, MEASURES:].reshape(-1, self.patch, self.patch, 1).permute(0, 3, 1, 2)
-        tokens = self.token(torch.cat([self.look(patches), self.pose(rows[:, 1:MEASURES])], 1))
-        sets = tokens.new_zeros(present.numel(), tokens.shape[1]).index_copy(0, slots, tokens[: len(slots)])
-        sets = sets.unflatten(0, present.shape)
-        picture = torch.cat([sets.amax(1), sets.sum(1) / present.sum(1, keepdim=True)], 1)
+        rounded = slots[torch.arange(len(slots) + -len(slots) % ROUND_BATCH, device=slots.device) % len(slots)]
+        patches = (figures.flatten(0, 1)[rounded, MEASURES:] / 255).view(-1, self.patch, self.patch, 1)
+        looks, poses = self.look(patches.permute(0, 3, 1, 2)), self.pose(measures.flatten(0, 1)[rounded])
+        tokens = self.token(torch.cat([looks, poses], 1))[: len(slots)]
+        sets = (
+            tokens.new_zeros(present.numel(), tokens.shape[1]).index_copy(0, slots, tokens).unflatten(0, present.shape)
+        )
+        picture = torch.cat([sets.amax(1), sets.sum(1) / counts], 1)
         graded, sharp = (F.rms_norm(code(picture).float(), [FEATURES]) for code in (self.graded, self.sharp))
         waves = math.sqrt(2) * torch.sin(FREQUENCY * sharp + self.phase)
         gate = self.gate(picture).float()
