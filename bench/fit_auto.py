@@ -32,6 +32,7 @@ SOURCES = [
     ("cifar", "dinov2-s"),
     ("cifar", "pixels"),
 ]
+CLOUDS = [(4, 3.0), (16, 2.0), (16, 6.0), (64, 3.0), (64, 10.0), (512, 5.0), (512, 15.0)]  # width and gap
 # Positives, negatives and episodes from each source.
 SHOTS = [(1, 1, 200), (1, 6, 150), (6, 1, 100), (2, 2, 200), (3, 3, 200), (2, 12, 400), (12, 2, 150), (4, 8, 200)]
 SHOTS += [(6, 6, 900), (10, 10, 200), (1, 30, 40), (5, 40, 60), (30, 6, 50), (24, 24, 60), (20, 100, 15), (64, 64, 20)]
@@ -40,6 +41,15 @@ QUERIES, HIDDEN, STEPS, BATCH, DECAY = 8, 16, 4000, 1024, 2e-5
 KERNEL_STEPS, KERNEL_SHOTS = 200, [(6, 6)] * 5 + [(2, 12), (2, 12), (3, 3), (12, 4), (24, 24)]
 KERNEL_CONSTANTS = [(process, name) for name in ("SHRINKAGE", "LINEAR", "RADIAL", "TEXT", "WORD_VARIANCE", "BALANCE")]
 KERNEL_CONSTANTS += [(words, name) for name in ("VARIANCE_PRIOR", "CONTRAST", "PRESENCE")]
+
+
+def clouds(width: int, gap: float, seed: int) -> Source:
+    """Gaussian classes, which show the gate narrower and better separated features than any of the images have."""
+    generator, classes, size = torch.Generator().manual_seed(seed), 20, 120
+    noise, means = (torch.randn(classes, count, width, generator=generator) for count in (size, 1))
+    features = noise + gap * 2 * torch.rand(classes, 1, 1, generator=generator) * means / width**0.5
+    members = {str(c): list(range(c * size, (c + 1) * size)) for c in range(classes)}
+    return Source("clouds", "pixels", features.flatten(0, 1), members, {c: str(int(c) // 5) for c in members}, [*members])
 
 
 def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[list[int], list[int]]:
@@ -63,12 +73,12 @@ def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[li
 
 
 @torch.no_grad()
-def observe(source: Source, rng: random.Random) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Batches of the gate's inputs [B, 16], and the queries' plain scores and corrections [B, Q]."""
     auto = Auto(load_backbone(source.backbone))
     features, hypotheses = auto.prepare(source.features), auto.words(source.features.device)
     for positives, negatives, count in SHOTS:
-        episodes = [draw(source, (positives, negatives), rng) for _ in range(count)]
+        episodes = [draw(source, (positives, negatives), rng) for _ in range(round(share * count))]
         batches = (torch.tensor(rows).split(400 // (positives + negatives)) for rows in zip(*episodes, strict=True))
         for rows, queries in zip(*batches, strict=True):
             support, query = features[rows], features[queries]
@@ -77,35 +87,26 @@ def observe(source: Source, rng: random.Random) -> Iterator[tuple[Tensor, Tensor
 
 
 def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor) -> dict[str, Tensor]:
-    """Minimises the queries' cross-entropy. It learns on standardized signs, and folds that into the first layer."""
+    """Minimises the queries' cross-entropy. The first layer is learned as if for standardized signs."""
     torch.manual_seed(0)
-    mean, std = signs.mean(0), signs.std(0)
-    x, truth = (signs - mean) / std, side_labels(BATCH, QUERIES, QUERIES).float()
-    shapes = {
-        "inner": (HIDDEN, process.SIGNS),
-        "inner_bias": (HIDDEN,),
-        "outer": (3, HIDDEN),
-        "outer_bias": (3,),
-    }
-    learned = {name: 0.1 * torch.randn(shape) for name, shape in shapes.items()}
-    model = gate.Gate(learned | {"low": x.amin(0), "high": x.amax(0)})
-    optimizer = torch.optim.Adam([model.constants[name] for name in learned])
+    mean, std, truth = signs.mean(0), signs.std(0), side_labels(BATCH, QUERIES, QUERIES).float()
+    inner, outer = torch.nn.Linear(process.SIGNS, HIDDEN), torch.nn.Linear(HIDDEN, 2 + gate.LEANINGS)
+    optimizer = torch.optim.Adam([*inner.parameters(), *outer.parameters()])
+    constants = {"low": signs.amin(0), "high": signs.amax(0), "outer": outer.weight, "outer_bias": outer.bias}
     for step in range(STEPS):
         optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
-        rows = torch.randint(len(x), (BATCH,))
-        slope, trust, shift = (value[:, None] for value in model(x[rows]))
+        constants |= {"inner": inner.weight / std, "inner_bias": inner(-mean / std)}
+        rows = torch.randint(len(signs), (BATCH,))
+        slope, trust, shift = (value[:, None] for value in gate.gate(signs[rows], constants))
         loss = F.binary_cross_entropy_with_logits(slope * (plain[rows] + trust * correction[rows] + shift), truth)
-        penalty = sum(model.constants[name].square().sum() for name in ("inner", "outer"))
         optimizer.zero_grad()
-        (loss + DECAY * penalty).backward()
+        (loss + DECAY * (inner.weight.square().sum() + outer.weight.square().sum())).backward()
         optimizer.step()
-    c = {name: value.detach() for name, value in model.constants.items()}
-    folded = {"inner": c["inner"] / std, "inner_bias": c["inner_bias"] - c["inner"] @ (mean / std)}
-    return c | folded | {"low": signs.amin(0), "high": signs.amax(0)}
+    return constants
 
 
 def save(constants: dict[str, Tensor], episodes: int) -> None:
-    fitted_on = f"{episodes:,} episodes of the first five actions and the first ten CIFAR-100 superclasses"
+    fitted_on = f"{episodes:,} episodes of the first five actions, the first ten CIFAR-100 superclasses and Gaussian clouds"
     lines = [f'  "{name}": {value.double().round(decimals=4).tolist()}' for name, value in sorted(constants.items())]
     head = f' "fitted_on": "{fitted_on}",\n "sources": {json.dumps(SOURCES)},'
     gate.CONSTANTS.write_text("{\n" + head + '\n "constants": {\n' + ",\n".join(lines) + "\n }\n}\n")
@@ -113,6 +114,8 @@ def save(constants: dict[str, Tensor], episodes: int) -> None:
 
 def make_gate() -> None:
     batches = [batch for source in SOURCES for batch in observe(load(*source), random.Random(" ".join(source)))]
+    for seed, (width, gap) in enumerate(CLOUDS):
+        batches += observe(clouds(width, gap, seed), random.Random(seed), 0.25)
     signs, plain, correction = map(torch.cat, zip(*batches, strict=True))
     save(fit_gate(signs, plain, correction), len(signs))
 
@@ -121,7 +124,7 @@ def tune_kernels() -> None:
     """Minimises the same loss over the constants' logarithms, letting the gate follow."""
     sources = [(load(*source), Auto(load_backbone(source[1]))) for source in SOURCES if source[1] != "pixels"]
     logs = {key: torch.tensor(math.log(getattr(*key)), requires_grad=True) for key in KERNEL_CONSTANTS}
-    constants, rng = gate.fitted_gate(torch.device("cpu")).constants, random.Random(0)
+    constants, rng = gate.fitted_constants(torch.device("cpu")), random.Random(0)
     layers = [value.requires_grad_() for name, value in constants.items() if name not in ("low", "high")]
     optimizer = torch.optim.Adam([{"params": list(logs.values()), "lr": 0.04}, {"params": layers, "lr": 0.004}])
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, KERNEL_STEPS)

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.auto.boundary import Boundary
-from ctx_core.auto.gate import fitted_gate
+from ctx_core.auto.gate import fitted_constants, gate
 from ctx_core.auto.process import fit_process
 from ctx_core.auto.sides import Sides
 from ctx_core.auto.words import Words
@@ -45,7 +45,7 @@ class Auto:
         if words and (width := words.directions.shape[1]) != support.shape[-1]:
             raise CtxError(f"The backbone's text features have {width} channels and the images' {support.shape[-1]}.")
         plain, correction, signs = fit_process(support, Sides(support, labels), words)
-        slope, trust, shift = fitted_gate(support.device)(signs)
+        slope, trust, shift = gate(signs, fitted_constants(support.device))
         return plain._replace(
             weight=slope[:, None] * (plain.weight + trust[:, None] * correction.weight),
             bias=slope * (plain.bias + trust * correction.bias + shift),

@@ -5,29 +5,25 @@ import json
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 CONSTANTS = Path(__file__).with_name("gate.json")
+LEANINGS = 4  # the shift is a weighted sum of these first signs, so it is zero where the sides are alike
 
 
-class Gate(nn.Module):
-    """logit = slope * (plain + trust * correction + shift), each of the three from the episode's signs."""
+def gate(signs: Tensor, constants: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """Slope, trust and shift [B] for logit = slope * (plain + trust * correction + shift), from signs [B, 16].
 
-    def __init__(self, constants: dict[str, Tensor]) -> None:
-        super().__init__()
-        self.constants = nn.ParameterDict(constants)
-
-    def forward(self, signs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Slope, trust and shift [B] from signs [B, 16]. Signs beyond those it was fitted on count as the nearest."""
-        c = self.constants
-        x = signs.clamp(c["low"], c["high"])
-        outputs = F.linear(F.linear(x, c["inner"], c["inner_bias"]).tanh(), c["outer"], c["outer_bias"])
-        slope, trust, shift = outputs.unbind(1)
-        return slope.exp(), 2 * trust.sigmoid(), shift
+    One hidden layer. Signs beyond those it was fitted on count as the nearest that were.
+    """
+    signs = signs.clamp(constants["low"], constants["high"])
+    hidden = F.linear(signs, constants["inner"], constants["inner_bias"]).tanh()
+    outputs = F.linear(hidden, constants["outer"], constants["outer_bias"])
+    return outputs[:, 0].exp(), 2 * outputs[:, 1].sigmoid(), (outputs[:, 2:] * signs[:, :LEANINGS]).sum(1)
 
 
 @functools.cache
-def fitted_gate(device: torch.device) -> Gate:
+def fitted_constants(device: torch.device) -> dict[str, Tensor]:
     stored = json.loads(CONSTANTS.read_text())["constants"]
-    return Gate({name: torch.tensor(values, device=device) for name, values in stored.items()}).requires_grad_(False)
+    return {name: torch.tensor(values, device=device) for name, values in stored.items()}

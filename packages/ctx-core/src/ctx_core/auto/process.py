@@ -11,11 +11,11 @@ from ctx_core.auto.boundary import Boundary, closeness
 from ctx_core.auto.sides import Sides
 from ctx_core.auto.words import Words
 
-SHRINKAGE = 0.6  # of each channel's variance, towards the typical channel's
-LINEAR, RADIAL, TEXT = 0.15, 1.2, 1.0  # the kernels' weights
+SHRINKAGE = 0.4  # of each channel's variance, towards the typical channel's
+LINEAR, RADIAL, TEXT = 0.1, 1.4, 0.8  # the kernels' weights
 NOISE = 0.4  # variance of a label, where the sides are equal
-WORD_VARIANCE = 1.0  # prior of the weight on the words' direction
-BALANCE = 0.5  # the power of a side's relative size by which its noise grows
+WORD_VARIANCE = 0.8  # prior of the weight on the words' direction
+BALANCE = 0.4  # the power of a side's relative size by which its noise grows
 SIGNS = 16  # of how well an episode went; the last six are zero without words
 
 
@@ -88,22 +88,27 @@ def _invert(matrix: Tensor) -> Tensor:
 
 
 def _signs_of_features(gram: Tensor, held_out: Tensor, sides: Sides) -> list[Tensor]:
-    """Ten numbers [B] that stay in a narrow range whatever the encoder and the number of supports."""
+    """Ten numbers [B] that stay in a narrow range whatever the encoder and the number of supports.
+
+    The first four are leanings: they change sign when the sides are swapped.
+    """
     means, variances = sides.means(held_out), sides.variances(held_out)
     gap, variance = (means[:, 0] - means[:, 1]) / 2, variances.mean(1) + 0.01
     between = (sides.share @ gram @ sides.share.mT).diagonal(dim1=1, dim2=2)  # [B, 2] squared length of each mean
     scatter = (sides.means(gram.diagonal(dim1=1, dim2=2)) - between).clamp_min(0) * sides.count
     within = (scatter + 0.5) / (sides.count - 0.5)
     ratio = (4 * between[:, 0] + 1e-3) / (within / sides.count).sum(1)  # about 1 by chance
+    scarcity = sides.count.rsqrt()
     overlap = (sides.balance @ gram.square() @ sides.balance.mT)[:, 0, 0]  # 1 / the number of directions in use
     return [
-        *sides.count.rsqrt().unbind(1),
-        gap,
+        scarcity[:, 0] - scarcity[:, 1],
         means.mean(1),
+        ((variances[:, 0] + 0.01) / (variances[:, 1] + 0.01)).log() / 4,
+        (within[:, 0] / within[:, 1]).log().tanh(),
+        scarcity.sum(1),
+        gap,
         variance.sqrt(),
         (gap / variance).asinh(),
-        (variances[:, 0] + 0.01).log() - (variances[:, 1] + 0.01).log(),
-        (within[:, 0] / within[:, 1]).log().tanh(),
         ratio.log() / 2,
         overlap.sqrt(),
     ]

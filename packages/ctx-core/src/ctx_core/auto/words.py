@@ -14,9 +14,9 @@ from ctx_core.backbones import Backbone
 from ctx_core.runtime import Runtime
 
 WHITENING_FLOOR = 2.0  # in mean variances; directions in which the words vary more than this are damped
-VARIANCE_PRIOR = 20.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
+VARIANCE_PRIOR = 40.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
 CONTRAST = 0.75  # log weight of a word for each unit of its t statistic
-PRESENCE = 0.6  # and for each standard deviation by which it describes the positives, whatever the negatives are
+PRESENCE = 0.4  # and for each standard deviation by which it describes the positives, whatever the negatives are
 HINT_SHARE = 0.5  # of the prior, for the user's own words
 
 
