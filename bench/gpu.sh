@@ -43,7 +43,7 @@ fi
 status=0
 for name in "${!jobs[@]}"; do
     wait "${jobs[$name]}" || { status=1; grep -E '^(FAILED|ERROR|E  |=========)' "$out/$name.log" | head -n 20; }
-    echo "$name, after $SECONDS s: $(tail -n 2 "$out/$name.log")"
+    echo "$name, after $SECONDS s: $(grep -E 'passed|failed|SUMMARY' "$out/$name.log")"
 done
 
 if [[ $stages == *" bench "* ]]; then # alone on the card

@@ -39,6 +39,6 @@ def test_margin_or(compare, compiled, rows, literals):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("literals", [2, 8, 50, 1000])
+@pytest.mark.parametrize("literals", [2, 7, 50, 1000])
 def test_margin_or_gpu(compare, compiled, copy_time, literals):
     race(compare, compiled, 2**28 // literals, literals, "cuda", copy_time)

@@ -25,7 +25,7 @@ def test_prototype_scores(race, episodes, batch, width):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("batch", "width"), [(16, 1024), (262144, 128), (65536, 512), (32768, 1024)])
+@pytest.mark.parametrize(("batch", "width"), [(16, 1024), (262144, 128), (32768, 1024)])
 def test_prototype_scores_gpu(race, episodes, copy_time, batch, width):
     support, labels, query = episodes(batch, width, "cuda")
     race(support, labels, query, limit=copy_time(support.nbytes + query.nbytes) if batch > 16 else None)

@@ -26,6 +26,12 @@ def test_large_episodes(agrees, episodes, shape, classes):
     agrees("prototype_scores", *episodes(*shape, classes), classes)
 
 
+def test_episodes_enough_to_fill_a_gpu(episodes, device):
+    args = episodes(1024, 5, 1, 132, padding=1)
+    scores = ctx_ops.prototype_scores(*(x.to(device) for x in args))
+    torch.testing.assert_close(scores.cpu(), ctx_ops.reference.prototype_scores(*args))
+
+
 @settings(max_examples=12)
 @given(sizes=st.tuples(*map(st.integers, (0, 0, 0, 0), (3, 15, 4, 70))), classes=st.integers(1, 4), flag=st.booleans())
 def test_any_shape_and_any_labels(agrees, episodes, sizes, classes, flag):

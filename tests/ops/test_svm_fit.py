@@ -60,6 +60,14 @@ def test_no_worse_than_scikit_learn_on_its_own_objective(device, episodes, rows,
     assert ours <= objective(svc.coef_.copy(), svc.intercept_) + 1e-4 * c * rows
 
 
+@pytest.mark.gpu
+def test_huge_episodes_outgrow_shared_memory_and_the_workspace():
+    labels = (torch.arange(2600) % 2).expand(11, -1)
+    x = torch.randn(11, 2600, 64) + labels[..., None]
+    w, b = ctx_ops.svm_fit(x.cuda(), labels.cuda())
+    assert_matches_scikit_learn((w, b), x, labels)
+
+
 def test_points_far_from_the_origin(device):
     x, labels = points("separable")
     w, b = ctx_ops.svm_fit(x.to(device) + 1000, labels.to(device))

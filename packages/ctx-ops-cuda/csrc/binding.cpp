@@ -9,10 +9,12 @@ namespace py = pybind11;
 
 namespace ctx {
 
+// clang-format off
 namespace baseline { Index run(const Call&); }
 namespace avx2 { Index run(const Call&); }
 namespace avx512 { Index run(const Call&); }
 namespace cuda { Index run(const Call&); bool runs_on(int device); }
+// clang-format on
 
 namespace {
 
@@ -29,7 +31,9 @@ class FieldWriter {
     static PyObject* const stride = PyUnicode_InternFromString("stride");
     const py::tuple strides = call_method(field, stride);
     const auto stride_of = [&](size_t dim) { return dim < strides.size() ? strides[dim].cast<Index>() : 0; };
-    put(View{reinterpret_cast<void*>(call_method(field, data_ptr).cast<uintptr_t>()), stride_of(0), stride_of(1)});
+    void* data = reinterpret_cast<void*>(call_method(field, data_ptr).cast<uintptr_t>());
+    if (!data && field.attr("numel")().cast<Index>()) throw py::value_error("a tensor has no memory of its own");
+    put(View{data, stride_of(0), stride_of(1)});
   }
 
  private:
@@ -52,8 +56,14 @@ class FieldWriter {
 
 Index launch(uintptr_t entry, int kernel, int dtype, bool backward, const py::tuple& fields, int threads, int device,
              uintptr_t stream, uintptr_t workspace) {
-  Call call{Kernel(kernel), Dtype(dtype), backward, threads, device, reinterpret_cast<void*>(stream),
-            reinterpret_cast<void*>(workspace), {}};
+  Call call{Kernel(kernel),
+            Dtype(dtype),
+            backward,
+            threads,
+            device,
+            reinterpret_cast<void*>(stream),
+            reinterpret_cast<void*>(workspace),
+            {}};
   std::memset(&call.args, 0, sizeof call.args);  // fields left off the end are null
   FieldWriter writer(call);
   for (py::handle field : fields) writer.write(field);

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <ucontext.h>
 
-#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -42,9 +41,15 @@ inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSucce
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*)()) { return cudaSuccess; }
 
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int) {
+  return cudaSuccess;
+}
+
 namespace shim {
 
-constexpr size_t kSharedBytes = 48 << 10, kStackBytes = 64 << 10, kMostThreads = 1024;
+constexpr size_t kSharedBytes = 99 << 10, kStackBytes = 64 << 10, kMostThreads = 1024;
 unsigned char* dynamic_shared_memory();
 
 struct Barrier {
@@ -146,11 +151,17 @@ X __shfl_xor_sync(unsigned, X x, int distance) {
   return x;
 }
 
-inline bool __any_sync(unsigned, bool flag) {
+inline unsigned __ballot_sync(unsigned, bool flag) {
   const uint64_t* flags = shim::exchange(flag);
-  return std::count(flags, flags + 32, 1);
+  unsigned bits = 0;
+  for (int lane = 0; lane < 32; ++lane) bits |= flags[lane] << lane;
+  return bits;
 }
 
+inline bool __any_sync(unsigned lanes, bool flag) { return __ballot_sync(lanes, flag); }
+
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 #define __expf expf
 #define __logf logf
 inline float __fdividef(float a, float b) { return a / b; }

@@ -15,7 +15,9 @@ constexpr float kLeastMass = 1e-25f;  // a side lighter than this, beside the to
 class PackedSets {
  public:
   explicit PackedSets(const Inside& a)
-      : groups(ceil_div(a.K, kGroup)), subsets_(ceil_div(a.H * groups, sizeof(Vec))), priors_(ceil_div(a.H, W)) {
+      : groups(2 * ceil_div(a.K, 2 * kGroup)),
+        subsets_(ceil_div(a.H * groups, sizeof(Vec))),
+        priors_(ceil_div(a.H, W)) {
     for (Index h = 0; h < a.H; ++h) {
       const uint8_t* __restrict member = a.sets.at<uint8_t>(h);
       uint8_t* __restrict packed = subsets_.data<uint8_t>() + h * groups;
@@ -27,7 +29,7 @@ class PackedSets {
         packed[g] = (flags * 0x01020408) >> 24 & kWhole;
         size += (flags * 0x01010101) >> 24;
       }
-      if (whole < groups) packed[whole] = 0;
+      for (Index g = whole; g < groups; ++g) packed[g] = 0;
       for (Index k = whole * kGroup; k < K; ++k) packed[whole] |= (member[k] & 1) << k % kGroup, size += member[k];
       priors_.data<float>()[h] = prior_odds_against(size, K);
     }
@@ -36,7 +38,7 @@ class PackedSets {
   const uint8_t* subsets(Index h) const { return subsets_.data<uint8_t>() + h * groups; }
   float prior(Index h) const { return priors_.data<float>()[h]; }
 
-  const Index groups;
+  const Index groups;  // an even number, so that sums can go two at a time
 
  private:
   Buffer subsets_, priors_;
@@ -58,7 +60,8 @@ class MembershipTile {
         grad_logits_(sums_ + sets.groups * kSubsets),
         grad_sums_(grad_logits_ + sets.groups * kGroup) {
     Vec top = splat<Vec>(-kInfinity);
-    for (Index k = 0; k < a.K; ++k) top = larger(top, logits_[k] = gather(a.logits.flat<T>() + first * a.K + k, a.K, rows_));
+    for (Index k = 0; k < a.K; ++k)
+      top = larger(top, logits_[k] = gather(a.logits.flat<T>() + first * a.K + k, a.K, rows_));
     for (Index k = 0; k < sets.groups * kGroup; ++k) {
       Vec* sums = sums_ + k / kGroup * kSubsets;
       const Vec term = k < a.K ? exp_negative(logits_[k] - top) : Vec{};
@@ -95,11 +98,15 @@ class MembershipTile {
   // False if a side's sum is too small to trust, or not a number.
   bool sum_from_table(Index h, Side<Vec>& members, Side<Vec>& others) const {
     const uint8_t* subsets = sets_.subsets(h);
-    Vec in{}, out{};
-    for (Index g = 0; g < sets_.groups; ++g) {
-      in += sums_[g * kSubsets + subsets[g]];
-      out += sums_[g * kSubsets + (subsets[g] ^ kWhole)];
+    Vec ins[2] = {}, outs[2] = {};
+    for (Index g = 0; g < sets_.groups; g += 2) {
+      CTX_UNROLL
+      for (int k = 0; k < 2; ++k) {
+        ins[k] += sums_[(g + k) * kSubsets + subsets[g + k]];
+        outs[k] += sums_[(g + k) * kSubsets + (subsets[g + k] ^ kWhole)];
+      }
     }
+    const Vec in = ins[0] + ins[1], out = outs[0] + outs[1];
     if (any(~((in > kLeastMass) & (out > kLeastMass)))) return false;
     members = {Vec{}, in}, others = {Vec{}, out};
     return true;

@@ -53,7 +53,8 @@ void margin_or(const Call& call, const MarginOr& a) {
   const int threads = threads_for(call, 4 * a.rows * (a.N + 1));
   const float margin = a.margin.get();
   const bool backward = call.backward;
-  if (a.N > kShortRow) return parallel(threads, a.rows, 0, [&](Index row, Vec*) { long_row<T>(a, backward, margin, row); });
+  if (a.N > kShortRow)
+    return parallel(threads, a.rows, 0, [&](Index row, Vec*) { long_row<T>(a, backward, margin, row); });
   parallel(threads, ceil_div(a.rows, W), 0, [&](Index task, Vec*) {
     const Index first = task * W;
     switch (first + W <= a.rows ? a.N : 0) {

@@ -12,60 +12,60 @@ namespace ctx::CTX_BACKEND {
 template <class T>
 class Scorer {
  public:
-  static Index vectors(const Prototypes& a) { return ceil_div(a.D, W) * (kMomentVectors + a.C) + ceil_div(a.C, W); }
+  static Index vectors(const Prototypes& a) {
+    return ceil_div(a.D, kWide) * (sizeof(Moments<Wide>) + a.C * sizeof(Wide)) / sizeof(Vec) + ceil_div(a.C, W);
+  }
 
   Scorer(const Prototypes& a, Index b, Vec* scratch)
       : a_(a),
         b_(b),
-        columns_(ceil_div(a.D, W)),
-        moments_(reinterpret_cast<Moments<Vec>*>(scratch)),
-        prototypes_(scratch + columns_ * kMomentVectors),
+        columns_(ceil_div(a.D, kWide)),
+        moments_(reinterpret_cast<Moments<Wide>*>(scratch)),
+        prototypes_(reinterpret_cast<Wide*>(moments_ + columns_)),
         classes_(a, b, reinterpret_cast<float*>(prototypes_ + columns_ * a.C)) {
     Prefetcher<T> next_support(a.support, b, a.B, a.S, a.D), next_query(a.query, b, a.B, a.Q, a.D);
     for (Index i = 0; i < columns_; ++i) {
-      next_support.advance();
-      next_query.advance();
-      moments_[i] = build_prototypes<Vec, T>(a, b, i * W, classes_, prototypes(i));
+      for (Index q = 0; q < smaller(a.Q, a.S); ++q) next_query.advance();
+      moments_[i] =
+          build_prototypes<Wide, T>(a, b, i * kWide, classes_, prototypes(i), [&] { next_support.advance(); });
     }
   }
 
   // The cosines of table.Q queries, starting at `first`.
   Cosines cosines(Index first, Table table) const {
     for (Index c = 0; c < a_.C; ++c) {
-      Vec squares{};
-      for (Index i = 0; i < columns_; ++i) squares += prototypes(i)[c] * prototypes(i)[c];
+      Wide squares{};
+      for (Index i = 0; i < columns_; ++i) squares = squares + prototypes(i)[c] * prototypes(i)[c];
       table.prototype(c) = total(squares);
     }
     for (Index q = 0; q < table.Q; ++q) {
       const T* query = a_.query.at<T>(b_, first + q);
       Index c = 0;
-      for (; c + 8 <= a_.C; c += 8) project<8>(query, q, c, table);
+      for (; c + 4 <= a_.C; c += 4) project<4>(query, q, c, table);
       for (; c + 2 <= a_.C; c += 2) project<2>(query, q, c, table);
       if (c < a_.C) project<1>(query, q, c, table);
     }
     return Cosines(table);
   }
 
-  void backward(const Cosines& cosines, Table grads, Vec* grad_prototypes) const {
+  void backward(const Cosines& cosines, Table grads, Wide* grad_prototypes) const {
     cosines_backward<T>(a_, b_, cosines, grads);
     for (Index i = 0; i < columns_; ++i)
-      features_backward<Vec, T>(a_, b_, i * W, classes_, grads, moments_[i], prototypes(i), {grad_prototypes});
+      features_backward<Wide, T>(a_, b_, i * kWide, classes_, grads, moments_[i], prototypes(i), {grad_prototypes});
   }
 
  private:
-  static constexpr Index kMomentVectors = sizeof(Moments<Vec>) / sizeof(Vec);
-
-  Slots<Vec> prototypes(Index column) const { return {prototypes_ + column * a_.C}; }
+  Slots<Wide> prototypes(Index column) const { return {prototypes_ + column * a_.C}; }
 
   // One query's squared length, and its dot products with N prototypes from c.
   template <int N>
   void project(const T* query, Index q, Index c, Table table) const {
-    Vec squares{}, dots[N] = {};
+    Wide squares{}, dots[N] = {};
     for (Index i = 0; i < columns_; ++i) {
-      const Vec z = moments_[i].standardized(load<Vec>(query + i * W, a_.D - i * W));
-      squares += z * z;
+      const Wide z = moments_[i].standardized(load<Wide>(query + i * kWide, a_.D - i * kWide));
+      squares = squares + z * z;
       CTX_UNROLL
-      for (int k = 0; k < N; ++k) dots[k] += z * prototypes(i)[c + k];
+      for (int k = 0; k < N; ++k) dots[k] = dots[k] + z * prototypes(i)[c + k];
     }
     table.query(q) = total(squares);
     CTX_UNROLL
@@ -74,8 +74,8 @@ class Scorer {
 
   const Prototypes& a_;
   const Index b_, columns_;
-  Moments<Vec>* const moments_;
-  Vec* const prototypes_;
+  Moments<Wide>* const moments_;
+  Wide* const prototypes_;
   const Classes classes_;
 };
 
@@ -115,9 +115,9 @@ void prototypes_forward(int threads, const Prototypes& a) {
 template <class T>
 void prototypes_backward(int threads, const Prototypes& a) {
   const Index scorer_vectors = Scorer<T>::vectors(a), cells = Table{nullptr, a.Q, a.C}.size();
-  parallel(threads, a.B, scorer_vectors + a.C + ceil_div(2 * cells, W), [&](Index b, Vec* scratch) {
+  parallel(threads, a.B, scorer_vectors + 4 * a.C + ceil_div(2 * cells, W), [&](Index b, Vec* scratch) {
     const Scorer<T> scorer(a, b, scratch);
-    Vec* grad_prototypes = scratch + scorer_vectors;
+    Wide* grad_prototypes = reinterpret_cast<Wide*>(scratch + scorer_vectors);
     float* tables = reinterpret_cast<float*>(grad_prototypes + a.C);
     scorer.backward(scorer.cosines(0, {tables, a.Q, a.C}), {tables + cells, a.Q, a.C}, grad_prototypes);
   });

@@ -54,39 +54,67 @@ struct Float16 {
   }
 };
 
-// The first `width` elements of a Vec or Shorts from memory, with zeros after them, and back.
-template <class Raw>
-CTX_INLINE Raw read(const void* from, Index width) {
-  Raw raw{};
-  if (width >= W) return __builtin_memcpy(&raw, from, sizeof raw), raw;
+// The first `width` elements of a Vec or Shorts from memory, with zeros after them, and back. `width` is any integer.
 #ifdef __AVX512F__
-  if constexpr (sizeof raw == 64) return Raw(_mm512_maskz_loadu_ps((1 << width) - 1, from));
-  else return Raw(_mm256_maskz_loadu_epi16((1 << width) - 1, from));
+CTX_INLINE __mmask16 first_lanes(Index width) { return (1 << (width < 0 ? 0 : width < W ? width : W)) - 1; }
+CTX_INLINE void read_part(Vec& to, const void* from, Index width) {
+  to = _mm512_maskz_loadu_ps(first_lanes(width), from);
+}
+CTX_INLINE void write_part(void* to, Vec from, Index width) { _mm512_mask_storeu_ps(to, first_lanes(width), from); }
+
+CTX_INLINE void read_part(Shorts& to, const void* from, Index width) {
+  to = Shorts(_mm256_maskz_loadu_epi16(first_lanes(width), from));
+}
+
+CTX_INLINE void write_part(void* to, Shorts from, Index width) {
+  _mm256_mask_storeu_epi16(to, first_lanes(width), __m256i(from));
+}
 #else
-  Raw partial{};
-  __builtin_memcpy(&partial, from, width * (sizeof raw / W));
-  return partial;
+template <class Raw>
+__attribute__((noinline)) void read_part(Raw& to, const void* from, Index width) {
+  to = Raw{};
+  if (width > 0) __builtin_memcpy(&to, from, (width < W ? width : W) * sizeof to[0]);
+}
+
+template <class Raw>
+__attribute__((noinline)) void write_part(void* to, Raw from, Index width) {
+  if (width > 0) __builtin_memcpy(to, &from, (width < W ? width : W) * sizeof from[0]);
+}
 #endif
+
+template <class Raw>
+CTX_INLINE Raw read(const void* from, Index width, bool whole) {
+  Raw all, part;
+  if (whole) return __builtin_memcpy(&all, from, sizeof all), all;
+  return read_part(part, from, width), part;
 }
 
 template <class Raw>
 CTX_INLINE void write(void* to, Raw raw, Index width) {
-  if (width >= W) return void(__builtin_memcpy(to, &raw, sizeof raw));
-#ifdef __AVX512F__
-  if constexpr (sizeof raw == 64) _mm512_mask_storeu_ps(to, (1 << width) - 1, __m512(raw));
-  else _mm256_mask_storeu_epi16(to, (1 << width) - 1, __m256i(raw));
-#else
-  const Raw partial = raw;
-  __builtin_memcpy(to, &partial, width * (sizeof raw / W));
-#endif
+  if (__builtin_expect(width >= W, 1)) __builtin_memcpy(to, &raw, sizeof raw);
+  else write_part(to, raw, width);
 }
 
+template <class T>
+CTX_INLINE Vec load_vec(const T* from, Index width, bool whole) {
+  if constexpr (sizeof(T) == sizeof(float)) return read<Vec>(from, width, whole);
+  else return T::widen(__builtin_convertvector(read<Shorts>(from, width, whole), Bits));
+}
+
+// V is a float, a Vec, or four of them.
 template <class V, class T>
 CTX_INLINE V load(const T* from, Index width) {
-  if constexpr (sizeof(V) == sizeof(float) && sizeof(T) == sizeof(float)) return *from;
-  else if constexpr (sizeof(V) == sizeof(float)) return load<Vec>(from, 1)[0];
-  else if constexpr (sizeof(T) == sizeof(float)) return read<Vec>(from, width);
-  else return T::widen(__builtin_convertvector(read<Shorts>(from, width), Bits));
+  if constexpr (sizeof(V) > sizeof(Vec)) {
+    const auto part = [&](int i, bool whole) { return load_vec(from + i * W, width - i * W, whole); };
+    if (__builtin_expect(width >= 4 * W, 1)) return {{part(0, true), part(1, true), part(2, true), part(3, true)}};
+    return {{part(0, false), part(1, false), part(2, false), part(3, false)}};
+  } else if constexpr (sizeof(V) == sizeof(Vec)) {
+    return load_vec(from, width, width >= W);
+  } else if constexpr (sizeof(T) == sizeof(float)) {
+    return *from;
+  } else {
+    return T::widen(Bits{from->bits})[0];
+  }
 }
 
 template <class T>
@@ -169,11 +197,8 @@ CTX_INLINE Vec root(Vec x) {
 #endif
 }
 
-template <class V>
-CTX_INLINE V inverse(V x) {
-  return 1 / x;
-}
-
+CTX_INLINE float inverse(float x) { return 1 / x; }
+CTX_INLINE Vec inverse(Vec x) { return 1 / x; }
 CTX_INLINE Vec inverse_or_zero(Vec x) { return x == 0 ? Vec{} : 1 / x; }
 
 CTX_INLINE float exp_negative(float x) { return __builtin_expf(x); }
@@ -204,6 +229,22 @@ struct Team {
   static CTX_INLINE int64_t max(int64_t x) { return x; }
   static CTX_INLINE double sum(double x) { return x; }
 };
+
+}  // namespace ctx::CTX_BACKEND
+
+#include "../shared/four.h"
+
+namespace ctx::CTX_BACKEND {
+
+// Walking down a column four registers wide pays for each row's label and address once.
+using Wide = Four<Vec>;
+constexpr int kWide = 4 * W;
+
+template <class T>
+CTX_INLINE void store(T* to, Wide x, Index width) {
+  CTX_UNROLL
+  for (int i = 0; i < 4; ++i) store(to + i * W, x.items[i], width - i * W);
+}
 
 }  // namespace ctx::CTX_BACKEND
 

@@ -10,7 +10,8 @@ namespace ctx::CTX_BACKEND {
 // The tiles of the Gram matrix from row i up to the diagonal.
 template <class T>
 CTX_INLINE void gram_rows(const Svm& a, Index b, Kept kept, Index i, float* gram, Index n) {
-  for (Index j = 0; j <= i; j += kTile) gram_tile<Vec, T>(a, b, kept.first, i, j, 0, W, gram, n, [](float x) { return x; });
+  for (Index j = 0; j <= i; j += kTile)
+    gram_tile<Vec, T>(a, b, kept.first, i, j, 0, W, gram, n, [](float x) { return x; });
 }
 
 template <class T>

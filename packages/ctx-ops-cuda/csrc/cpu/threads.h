@@ -46,24 +46,26 @@ void parallel(int threads, Index tasks, Index vectors, Run run) {
   for (int t = 0; t < threads; ++t) share(t);
 }
 
-// Asks for the next episode's rows a little at a time, so that memory works while this one is computed.
+// Asks for the next episode's rows in step with the reads of this one's, so that memory never idles.
 template <class T>
 class Prefetcher {
  public:
   Prefetcher(const View& view, Index episode, Index B, Index rows, Index D)
       : next_(reinterpret_cast<const char*>(view.at<T>(smaller(episode + 1, B - 1)))),
-        bytes_(episode + 1 < B && view.inner == D && rows * D < kLargestEpisode ? rows * W * sizeof(T) : 0) {}
+        wanted_(episode + 1 < B && view.inner == D && rows * D < kLargestEpisode) {}
 
-  // Call once for each vector of channels.
-  void advance() {
-    for (Index offset = 0; offset < bytes_; offset += 64) __builtin_prefetch(next_ + offset, 0, 2);
-    next_ += bytes_;
+  // Call once for each Wide that is read.
+  CTX_INLINE void advance() {
+    if (!wanted_) return;
+    CTX_UNROLL
+    for (size_t offset = 0; offset < kWide * sizeof(T); offset += 64) __builtin_prefetch(next_ + offset, 0, 2);
+    next_ += kWide * sizeof(T);
   }
 
  private:
   static constexpr Index kLargestEpisode = 1 << 16;  // two of them must fit the second-level cache
   const char* next_;
-  Index bytes_;
+  const bool wanted_;
 };
 
 }  // namespace ctx::CTX_BACKEND

@@ -62,6 +62,7 @@ __global__ void __launch_bounds__(1024) odds_backward_kernel(const __grid_consta
     for (Index k = threadIdx.x; k < a.K; k += blockDim.x) {
       const float logit = load<float>(logits + k);
       float grad = 0;
+#pragma unroll 16
       for (Index h = 0; h < a.H; ++h) {
         const Pull pull = pulls[2 * h + (a.sets.at<uint8_t>(h)[k] != 0)];
         grad += pull.weight * Side<float>{pull.top}.term(logit);

@@ -15,36 +15,21 @@ constexpr int kWarp = 32;
 constexpr unsigned kAllLanes = 0xffffffff;
 constexpr int kRowsInFlight = 12;  // the usual episode's supports, all at once
 
-template <class T, int N>
-struct alignas(sizeof(T) * N) Pack {
-  T items[N];
-};
+CTX_INLINE float root(float x) { return sqrtf(x < 0 ? 0 : x); }  // a negative rounding error counts as zero
+CTX_INLINE float inverse(float x) { return __fdividef(1, x); }
+CTX_INLINE float inverse_or_zero(float x) { return x == 0 ? 0 : inverse(x); }
+CTX_INLINE float exp_negative(float x) { return __expf(x); }
+CTX_INLINE float logarithm(float x) { return __logf(x); }
+CTX_INLINE float total(float x) { return x; }
+CTX_INLINE bool any(bool flag) { return flag; }
 
-using Quad = Pack<float, 4>;
+}  // namespace ctx::cuda
 
-template <class Function>
-CTX_INLINE Quad each_lane(Function function) {
-  return {{function(0), function(1), function(2), function(3)}};
-}
+#include "../shared/four.h"
 
-template <class Function>
-CTX_INLINE Quad map_lanes(Quad x, Function function) {
-  return each_lane([&](int i) { return function(x.items[i]); });
-}
+namespace ctx::cuda {
 
-template <class Function>
-CTX_INLINE float map_lanes(float x, Function function) {
-  return function(x);
-}
-
-#define CTX_QUAD_OPERATOR(op)                                                                                      \
-  CTX_INLINE Quad operator op(Quad a, Quad b) { return each_lane([&](int i) { return a.items[i] op b.items[i]; }); } \
-  CTX_INLINE Quad operator op(Quad a, float b) { return each_lane([&](int i) { return a.items[i] op b; }); }        \
-  CTX_INLINE Quad operator op(float a, Quad b) { return each_lane([&](int i) { return a op b.items[i]; }); }
-CTX_QUAD_OPERATOR(+)
-CTX_QUAD_OPERATOR(-)
-CTX_QUAD_OPERATOR(*)
-#undef CTX_QUAD_OPERATOR
+using Quad = Four<float>;
 
 // Rows hold whole Quads or are read as floats, so no access is partial and `width` is not needed.
 template <class V, class T>
@@ -52,8 +37,8 @@ CTX_INLINE V load(const T* from, Index = 0) {
   if constexpr (sizeof(V) == sizeof(float)) {
     return float(*from);
   } else {
-    const Pack<T, 4> pack = *reinterpret_cast<const Pack<T, 4>*>(from);
-    return each_lane([&](int i) { return float(pack.items[i]); });
+    const Four<T> four = *reinterpret_cast<const Four<T>*>(from);
+    return each_item<float>([&](int i) { return float(four.items[i]); });
   }
 }
 
@@ -64,21 +49,11 @@ CTX_INLINE void store(T* to, float x, Index = 0) {
 
 template <class T>
 CTX_INLINE void store(T* to, Quad x, Index = 0) {
-  *reinterpret_cast<Pack<T, 4>*>(to) = {{T(x.items[0]), T(x.items[1]), T(x.items[2]), T(x.items[3])}};
+  *reinterpret_cast<Four<T>*>(to) = each_item<T>([&](int i) { return T(x.items[i]); });
 }
 
-CTX_INLINE float root(float x) { return sqrtf(x < 0 ? 0 : x); }  // a negative rounding error counts as zero
-CTX_INLINE float inverse(float x) { return __fdividef(1, x); }
-CTX_INLINE float inverse_or_zero(float x) { return x == 0 ? 0 : inverse(x); }
-CTX_INLINE float exp_negative(float x) { return __expf(x); }
-CTX_INLINE float logarithm(float x) { return __logf(x); }
-CTX_INLINE float total(float x) { return x; }
-CTX_INLINE bool any(bool flag) { return flag; }
-
-CTX_INLINE Quad root(Quad x) { return each_lane([&](int i) { return root(x.items[i]); }); }
-CTX_INLINE Quad inverse(Quad x) { return each_lane([&](int i) { return inverse(x.items[i]); }); }
-CTX_INLINE Quad inverse_or_zero(Quad x) { return each_lane([&](int i) { return inverse_or_zero(x.items[i]); }); }
-CTX_INLINE float total(Quad x) { return (x.items[0] + x.items[1]) + (x.items[2] + x.items[3]); }
+CTX_INLINE float& lane_of(float& x, int) { return x; }
+CTX_INLINE float& lane_of(Quad& x, int i) { return x.items[i]; }
 
 CTX_INLINE void prefetch([[maybe_unused]] const void* address) {
 #ifdef __CUDA_ARCH__

@@ -9,7 +9,8 @@
 
 namespace ctx::cuda {
 
-constexpr Index kSharedBytes = 47 << 10;      // a block may have 48 KB without asking; reductions use a little
+constexpr Index kFreeSharedBytes = 47 << 10;  // a block may have 48 KB without asking; reductions use a little
+constexpr Index kSharedBytes = 98 << 10;      // and 99 KB on any card since Ampere
 constexpr Index kWorkspaceBytes = 256 << 20;  // fewer blocks are launched rather than use more than this
 constexpr Index kMostBlocks = (Index(1) << 31) - 1;
 
@@ -22,7 +23,9 @@ Index inside(const Call&, const Inside&);
 __host__ __device__ inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
 // Enough whole warps for `items` threads, between one warp and `most` threads.
-inline int threads_for(Index items, int most) { return int(std::clamp<Index>(ceil_div(items, kWarp) * kWarp, kWarp, most)); }
+inline int threads_for(Index items, int most) {
+  return int(std::clamp<Index>(ceil_div(items, kWarp) * kWarp, kWarp, most));
+}
 
 inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
@@ -32,6 +35,8 @@ inline void check(cudaError_t status) {
 template <class... Params, class... Args>
 void launch(const Call& call, void (*kernel)(Params...), Index blocks, int threads, Index shared_bytes, Args... args) {
   if (blocks == 0) return;
+  if (shared_bytes > kFreeSharedBytes)
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
   cudaLaunchConfig_t config{};
   config.gridDim = unsigned(std::min(blocks, kMostBlocks));
   config.blockDim = threads;
@@ -87,7 +92,8 @@ template <class Function>
 Index with_lanes(const Call& call, Index D, std::initializer_list<View> views, Function function) {
   return with_dtype(call, [&](auto element) {
     bool quads = D % 4 == 0;
-    for (const View& view : views) quads &= starts_on_quad<decltype(element)>(view) && (view.outer | view.inner) % 4 == 0;
+    for (const View& view : views)
+      quads &= starts_on_quad<decltype(element)>(view) && (view.outer | view.inner) % 4 == 0;
     return quads ? function(Quad{}, element) : function(float{}, element);
   });
 }

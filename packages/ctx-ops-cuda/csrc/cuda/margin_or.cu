@@ -3,8 +3,6 @@
 
 #include "../shared/disjunction.h"
 
-#include <cstdlib>
-
 namespace ctx::cuda {
 namespace {
 
@@ -15,7 +13,8 @@ template <class T, int N, bool kBackward>
 __global__ void __launch_bounds__(kThreads) short_rows_kernel(const __grid_constant__ MarginOr a) {
   const float margin = a.margin.get();
   T* out = a.out.flat<T>();
-  for (Index row = 4 * (Index(blockIdx.x) * kThreads + threadIdx.x); row < a.rows; row += Index(4 * kThreads) * gridDim.x) {
+  for (Index row = 4 * (Index(blockIdx.x) * kThreads + threadIdx.x); row < a.rows;
+       row += Index(4 * kThreads) * gridDim.x) {
     Quad quads[N], of_rows;
     CTX_UNROLL
     for (int i = 0; i < N; ++i) quads[i] = load<Quad>(a.logits.flat<T>() + row * N + 4 * i);
@@ -44,31 +43,39 @@ __global__ void __launch_bounds__(kThreads) short_rows_kernel(const __grid_const
   }
 }
 
-// Each row from `first` belongs to 2^log_group neighbouring threads.
+// Each row from `first` belongs to 2^log_group neighbouring threads. A row need not start or end on a Quad: it is
+// read as the whole Quads that cover it, with its neighbours' literals made false.
 template <class V, class T, bool kBackward>
-__global__ void __launch_bounds__(kThreads) long_rows_kernel(const __grid_constant__ MarginOr a, Index first, int log_group) {
-  constexpr int kLoads = kLanes<V> == 1 ? 8 : 4;  // in flight for each thread
+__global__ void __launch_bounds__(kThreads)
+    long_rows_kernel(const __grid_constant__ MarginOr a, Index first, int log_group) {
+  constexpr int kWidth = kLanes<V>, kLoads = 4;  // in flight for each thread
   const float margin = a.margin.get();
-  const int group = 1 << log_group, member = threadIdx.x & (group - 1), step = group * kLanes<V>;
+  const int group = 1 << log_group, member = threadIdx.x & (group - 1), step = group * kWidth;
   const int block_rows = kThreads >> log_group;
   for (Index start = first + Index(blockIdx.x) * block_rows; start < a.rows; start += Index(gridDim.x) * block_rows) {
     const Index row = start + (threadIdx.x >> log_group);
-    const Index N = row < a.rows ? a.N : 0;  // threads past the last row still take part in the shuffles
-    const T* logits = a.logits.flat<T>() + row * a.N;
+    const int begin = row * a.N & (kWidth - 1);
+    const Index base = row * a.N - begin, end = row < a.rows ? begin + a.N : 0;  // spare threads still shuffle
     const float grad = kBackward && row < a.rows ? load<float>(a.grad.flat<T>() + row) : 0;
+
+    // Calls visit(offset, value, from, to), where the lanes from..to-1 of the value are this row's.
     const auto each_of_mine = [&](auto visit) {
-      for (Index i = member * kLanes<V>; i < N; i += kLoads * step) {
-        const int left = int(smaller<Index>(N - i, kLoads * step));
+      for (Index i = member * kWidth; i < end; i += kLoads * step) {
+        const int left = int(smaller<Index>(end - i, kLoads * step));
         V values[kLoads];
         CTX_UNROLL
-        for (int k = 0; k < kLoads; ++k) values[k] = load<V>(logits + i + (k * step < left ? k * step : 0));
+        for (int k = 0; k < kLoads; ++k)
+          values[k] = load<V>(a.logits.flat<T>() + base + i + (k * step < left ? k * step : 0));
         CTX_UNROLL
         for (int k = 0; k < kLoads; ++k)
-          if (k * step < left) visit(i + k * step, values[k]);
+          if (k * step < left) visit(base + i + k * step, values[k], k == 0 && i == 0 ? begin : 0, left - k * step);
       }
     };
     const auto gather = [&](Disjunction<float>& sum) {
-      each_of_mine([&](Index, V x) { map_lanes(x, [&](float literal) { return sum.add(literal), 0.f; }); });
+      each_of_mine([&](Index, V x, int from, int to) {
+        CTX_UNROLL
+        for (int k = 0; k < kWidth; ++k) sum.add(k >= from && k < to ? lane_of(x, k) : -kInfinity);
+      });
       for (int distance = group / 2; distance > 0; distance /= 2) {
         const auto other = [&](float x) { return __shfl_xor_sync(kAllLanes, x, distance); };
         const float top = other(sum.top), linear = other(sum.linear), rest = other(sum.rest);
@@ -76,33 +83,45 @@ __global__ void __launch_bounds__(kThreads) long_rows_kernel(const __grid_consta
       }
     };
     const auto literals = disjoin<float>(margin, gather, [](bool far) { return __any_sync(kAllLanes, far); });
-    T* out = a.out.flat<T>();
+
     if (kBackward) {
       const float weight = literals.weight(grad);
-      each_of_mine([&](Index i, V x) {
-        store(out + row * a.N + i, map_lanes(x, [&](float literal) { return weight * literals.sigmoid(literal); }));
+      each_of_mine([&](Index offset, V x, int from, int to) {
+        CTX_UNROLL
+        for (int k = 0; k < kWidth; ++k) lane_of(x, k) = weight * literals.sigmoid(lane_of(x, k));
+        if (from == 0 && to >= kWidth) return store(a.out.flat<T>() + offset, x);
+        CTX_UNROLL
+        for (int k = 0; k < kWidth; ++k)
+          if (k >= from && k < to) store(a.out.flat<T>() + offset + k, lane_of(x, k));
       });
     } else if (member == 0 && row < a.rows) {
-      store(out + row, literals.value());
+      store(a.out.flat<T>() + row, literals.value());
     }
   }
 }
 
+template <class V, class T, bool kBackward>
+void launch_long_rows(const Call& call, const MarginOr& a, Index first) {
+  constexpr Index kLiteralsPerThread = 4 * kLanes<V>;
+  int log_group = a.N >= 12;  // two threads write whole 32-byte sectors
+  while (1 << log_group < kWarp && kLiteralsPerThread << log_group < a.N) ++log_group;
+  launch(call, long_rows_kernel<V, T, kBackward>, ceil_div(a.rows - first, kThreads >> log_group), kThreads, 0, a,
+         first, log_group);
+}
+
+// Any four rows are whole Quads. Up to three rows left over, or all if the tensors are not aligned, go float by float.
 template <class T, bool kBackward>
 void launch_rows(const Call& call, const MarginOr& a) {
-  const bool aligned = starts_on_quad<T>(a.logits) && starts_on_quad<T>(a.grad);
+  void (*const short_kernels[])(MarginOr) = {short_rows_kernel<T, 1, kBackward>, short_rows_kernel<T, 2, kBackward>,
+                                             short_rows_kernel<T, 3, kBackward>, short_rows_kernel<T, 4, kBackward>,
+                                             short_rows_kernel<T, 5, kBackward>, short_rows_kernel<T, 6, kBackward>,
+                                             short_rows_kernel<T, 7, kBackward>};
   MarginOr fours = a;
-  fours.rows = aligned && a.N >= 1 && a.N <= 4 ? a.rows / 4 * 4 : 0;
-  if (fours.rows) {
-    void (*const kernels[])(MarginOr) = {short_rows_kernel<T, 1, kBackward>, short_rows_kernel<T, 2, kBackward>,
-                                         short_rows_kernel<T, 3, kBackward>, short_rows_kernel<T, 4, kBackward>};
-    launch(call, kernels[a.N - 1], ceil_div(fours.rows, 4 * kThreads), kThreads, 0, fours);
-  }
-  const Index kLiteralsPerThread = getenv("TUNE") ? atoi(getenv("TUNE")) : 16;
-  int log_group = 0;
-  while (1 << log_group < kWarp && kLiteralsPerThread << log_group < a.N) ++log_group;
-  const auto kernel = aligned && a.N % 4 == 0 ? long_rows_kernel<Quad, T, kBackward> : long_rows_kernel<float, T, kBackward>;
-  launch(call, kernel, ceil_div(a.rows - fours.rows, kThreads >> log_group), kThreads, 0, a, fours.rows, log_group);
+  fours.rows = starts_on_quad<T>(a.logits) && starts_on_quad<T>(a.grad) ? a.rows / 4 * 4 : 0;
+  if (a.N >= 1 && a.N <= 7)
+    launch(call, short_kernels[a.N - 1], ceil_div(fours.rows, 4 * kThreads), kThreads, 0, fours);
+  else launch_long_rows<Quad, T, kBackward>(call, fours, 0);
+  launch_long_rows<float, T, kBackward>(call, a, fours.rows);
 }
 
 }  // namespace

@@ -6,18 +6,22 @@
 
 #include "../shared/prototypes.h"
 
-#include <cstdlib>
-
 namespace ctx::cuda {
 namespace {
 
 constexpr int kMostThreads = 256;
-constexpr Index kQueryTile = 64;
+constexpr Index kQueryTile = 64, kBlocksToFill = 768;
 
 // Scratch holds `slots` V for each class and thread, the classes' shares, then `tables` tables.
 template <class V>
 Index scratch_bytes(const Prototypes& a, int threads, int slots, Index queries, int tables) {
   return slots * a.C * threads * sizeof(V) + (a.C + tables * (queries + 1) * (a.C + 1)) * sizeof(float);
+}
+
+template <class V, class T>
+CTX_INLINE void prefetch_rows(const Column<V, T>& column) {
+  const T* row = column.top;
+  for (int i = smaller<Index>(column.rows, kRowsInFlight); i > 0; --i, row += column.stride) prefetch(row);
 }
 
 // The cosines of table.Q queries from `first`. Each warp sums into a table of its own, the first being `table`.
@@ -36,8 +40,8 @@ CTX_INLINE Cosines score(const Prototypes& a, Index b, Index first, const Classe
     };
     Column<V, T> query(a.query, b, table.Q, live ? d : 0, a.D);
     query.top += first * query.stride;
-    for (Index q = 0; q < smaller<Index>(table.Q, 8); ++q) prefetch(query.top + q * query.stride);
-    const Moments<V> moments = build_prototypes<V, T>(a, b, live ? d : 0, classes, prototypes);
+    prefetch_rows(query);
+    const Moments<V> moments = build_prototypes<V, T>(a, b, live ? d : 0, classes, prototypes, [] {});
     for (int c = 0; c < a.C; ++c) accumulate(mine.prototype(c), prototypes[c] * prototypes[c]);
     query.template each<2>([&](Index q, V x) {
       const V z = moments.standardized(x);
@@ -52,6 +56,23 @@ CTX_INLINE Cosines score(const Prototypes& a, Index b, Index first, const Classe
   return Cosines(table);
 }
 
+// Starts the first supports on their way while the labels are read.
+template <class V, class T>
+CTX_INLINE void prefetch_supports(const Prototypes& a, Index b) {
+  if (threadIdx.x * kLanes<V> < a.D) prefetch_rows(Column<V, T>(a.support, b, a.S, threadIdx.x * kLanes<V>, a.D));
+}
+
+template <class T>
+CTX_INLINE void write_scores(const Prototypes& a, Index b, Index first, const Cosines& cosines) {
+  const unsigned width = a.R < 0 ? a.C : a.R;
+  for (unsigned i = threadIdx.x; i < cosines.Q * width; i += blockDim.x) {
+    const Index q = i / width, k = i % width;
+    const auto sign_of = [&](Index c) { return clause_sign(a, k, c); };
+    store(a.scores.at<T>(b, first + q) + k, a.R < 0 ? cosines(q, k) : clause<float>(a, cosines, q, sign_of).value());
+  }
+  __syncthreads();
+}
+
 template <class V, class T>
 __global__ void __launch_bounds__(kMostThreads, 2)
     scores_kernel(const __grid_constant__ Prototypes a, Index tiles, Scratch scratch) {
@@ -60,22 +81,53 @@ __global__ void __launch_bounds__(kMostThreads, 2)
   for (Index task = blockIdx.x; task < a.B * tiles; task += gridDim.x) {
     const Index b = tiles == 1 ? task : task / tiles, first = (task - b * tiles) * kQueryTile;
     const Table table{shares + a.C, smaller(a.Q - first, kQueryTile), a.C};
-    if (threadIdx.x * kLanes<V> < a.D)  // the features travel while the labels are counted
-      for (Index s = 0; s < smaller<Index>(a.S, kRowsInFlight); ++s)
-        prefetch(a.support.at<T>(b, s) + threadIdx.x * kLanes<V>);
-    const Cosines cosines = score<V, T>(a, b, first, Classes(a, b, shares), {slots + threadIdx.x}, table);
-    const unsigned width = a.R < 0 ? a.C : a.R;
-    for (unsigned i = threadIdx.x; i < table.Q * width; i += blockDim.x) {
-      const Index q = i / width, k = i % width;
-      const auto sign_of = [&](Index c) { return clause_sign(a, k, c); };
-      store(a.scores.at<T>(b, first + q) + k, a.R < 0 ? cosines(q, k) : clause<float>(a, cosines, q, sign_of).value());
+    prefetch_supports<V, T>(a, b);
+    write_scores<T>(a, b, first, score<V, T>(a, b, first, Classes(a, b, shares), {slots + threadIdx.x}, table));
+  }
+}
+
+// The usual episode has two classes, and supports and table cells few enough to take a lane each. One warp then keeps
+// the labels as bits, and the prototypes and the table in registers.
+bool fits_a_warp(const Prototypes& a) { return a.C == 2 && a.S <= kWarp && 3 * (a.Q + 1) <= kWarp; }
+
+template <class T>
+__global__ void __launch_bounds__(kWarp, 20) two_sides_kernel(const __grid_constant__ Prototypes a) {
+  __shared__ float cells[kWarp];
+  const int lane = threadIdx.x;
+  for (Index b = blockIdx.x; b < a.B; b += gridDim.x) {
+    prefetch_supports<Quad, T>(a, b);
+    const int label = lane < a.S ? Labels(a.labels, b, 2)(lane) : -1;
+    const unsigned real = __ballot_sync(kAllLanes, label >= 0), positive = __ballot_sync(kAllLanes, label == 1);
+    const auto side_of = [=](int s) { return real >> s & 1 ? int(positive >> s & 1) : -1; };
+    Kept kept;
+    kept.count = __popc(real), kept.first = __ffs(real) - 1;
+    const float shares[] = {class_share(a, __popc(real ^ positive), kept), class_share(a, __popc(positive), kept)};
+    float cell = 0;
+    for (Index d = 4 * lane; d - 4 * lane < a.D; d += 4 * kWarp) {
+      const bool live = d < a.D;
+      const auto accumulate = [&](int index, Quad products) {
+        const float sum = warp_sum(live ? total(products) : 0.f);
+        if (lane == index) cell += sum;
+      };
+      const Column<Quad, T> support(a.support, b, a.S, live ? d : 0, a.D), query(a.query, b, a.Q, live ? d : 0, a.D);
+      prefetch_rows(query);
+      Quad no, yes;
+      const auto moments = two_prototypes(a, support, side_of, kept, shares, no, yes, [] {});
+      query.template each<2>([&](int q, Quad x) {
+        const Quad z = moments.standardized(x);
+        accumulate(3 * q, z * no), accumulate(3 * q + 1, z * yes), accumulate(3 * q + 2, z * z);
+      });
+      accumulate(3 * a.Q, no * no), accumulate(3 * a.Q + 1, yes * yes);
     }
+    cells[lane] = cell;
     __syncthreads();
+    write_scores<T>(a, b, 0, Cosines({cells, a.Q, 2}));
   }
 }
 
 template <class V, class T>
-__global__ void __launch_bounds__(kMostThreads) gradients_kernel(const __grid_constant__ Prototypes a, Scratch scratch) {
+__global__ void __launch_bounds__(kMostThreads)
+    gradients_kernel(const __grid_constant__ Prototypes a, Scratch scratch) {
   V* slots = scratch.get<V>();
   const Slots<V> prototypes{slots + threadIdx.x}, grad_prototypes{prototypes.first + a.C * blockDim.x};
   float* shares = reinterpret_cast<float*>(slots + 2 * a.C * blockDim.x);
@@ -84,7 +136,7 @@ __global__ void __launch_bounds__(kMostThreads) gradients_kernel(const __grid_co
     const Classes classes(a, b, shares);
     cosines_backward<T>(a, b, score<V, T>(a, b, 0, classes, prototypes, dots), grads);
     for (Index d = threadIdx.x * kLanes<V>; d < a.D; d += blockDim.x * kLanes<V>) {
-      const Moments<V> moments = build_prototypes<V, T>(a, b, d, classes, prototypes);
+      const Moments<V> moments = build_prototypes<V, T>(a, b, d, classes, prototypes, [] {});
       features_backward<V, T>(a, b, d, classes, grads, moments, prototypes, grad_prototypes);
     }
     __syncthreads();
@@ -102,9 +154,13 @@ Index prototypes(const Call& call, const Prototypes& a) {
       const Index bytes = scratch_bytes<V>(a, threads, 2, a.Q, 1 + threads / kWarp);
       return launch_with_scratch(call, gradients_kernel<V, T>, a.B, threads, bytes, a);
     }
-    // With episodes enough to fill the card, small blocks count the labels fewer times.
+    // With episodes enough to fill the card, a warp each is fastest. So it is when a warp spans the channels.
     const Index tiles = ceil_div(a.Q, kQueryTile);
-    const int threads = threads_for(a.D / kLanes<V>, getenv("TUNE") ? atoi(getenv("TUNE")) : a.B * tiles < 4096 ? kMostThreads : 64);
+    const int threads = threads_for(a.D / kLanes<V>, a.B * tiles < kBlocksToFill ? kMostThreads : kWarp);
+    if (kLanes<V> == 4 && threads == kWarp && fits_a_warp(a)) {
+      launch(call, two_sides_kernel<T>, a.B, kWarp, 0, a);
+      return Index(0);
+    }
     const Index bytes = scratch_bytes<V>(a, threads, 1, std::min(a.Q, kQueryTile), threads / kWarp);
     return launch_with_scratch(call, scores_kernel<V, T>, a.B * tiles, threads, bytes, a, tiles);
   });

@@ -6,7 +6,7 @@
 namespace ctx::cuda {
 namespace {
 
-constexpr int kGramThreads = 128, kMostSolverThreads = 256;
+constexpr int kGramThreads = 128, kMostSolverThreads = 512;
 
 // The episodes from `first` whose Gram matrices [count,n,n] are in the workspace together.
 struct Grams {

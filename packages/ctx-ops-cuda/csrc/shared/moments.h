@@ -34,6 +34,8 @@ struct Mask {
 struct Kept {
   Index count = 0, first = 0;
 
+  CTX_INLINE Kept() {}
+
   template <class ClassOf>
   CTX_INLINE Kept(Index S, ClassOf class_of) {
     for (Index s = S - 1; s >= 0; --s) {

@@ -33,7 +33,18 @@ struct Cosines : Table {
   CTX_INLINE float operator()(Index q, Index c) const { return pair(q, c) * query(q) * prototype(c); }
 };
 
-// An episode's labels. shares[c] is 1 / the class's size, or 0 if its prototype is the origin.
+// 1 / a class's size, or 0 if its prototype is the origin.
+CTX_INLINE float class_share(const Prototypes& a, Index size, Kept kept) {
+  return size == 0 || (a.standardize && size == kept.count) ? 0 : inverse(float(size));
+}
+
+// A class's prototype, from the sum of its supports' steps from the origin of the moments.
+template <class V>
+CTX_INLINE V prototype(V steps, float share, const Moments<V>& moments) {
+  return share ? (steps * share - moments.offset) * moments.gain : V{};
+}
+
+// An episode's labels, with each class's share.
 struct Classes {
   Labels labels;
   Kept kept;
@@ -44,7 +55,7 @@ struct Classes {
     for (Index c = Team::rank(); c < a.C; c += Team::size()) {
       Index size = 0;
       for (Index s = 0; s < a.S; ++s) size += labels(s) == c;
-      shares[c] = size == 0 || (a.standardize && size == kept.count) ? 0 : inverse(float(size));
+      shares[c] = class_share(a, size, kept);
     }
     Team::sync();
   }
@@ -58,17 +69,35 @@ struct Slots {
   CTX_INLINE V& operator[](int c) const { return first[c * Team::size()]; }
 };
 
+// With two classes the sums stay in registers. on_row() is called for each real support.
+template <class V, class T, class SideOf, class OnRow>
+CTX_INLINE Moments<V> two_prototypes(const Prototypes& a, const Column<V, T>& support, SideOf side_of, Kept kept,
+                                     const float* shares, V& negative, V& positive, OnRow on_row) {
+  V no{}, yes{};
+  const Moments<V> moments = measure(support, side_of, kept, a.standardize, [&](int side, V step) {
+    on_row();
+    no = no + step * float(1 - side);
+    yes = yes + step * float(side);
+  });
+  negative = prototype(no, shares[0], moments);
+  positive = prototype(yes, shares[1], moments);
+  return moments;
+}
+
 // Reads the channels from d of every support, and leaves those channels of the prototypes in `prototypes`.
-template <class V, class T>
+template <class V, class T, class OnRow>
 CTX_INLINE Moments<V> build_prototypes(const Prototypes& a, Index b, Index d, const Classes& classes,
-                                       Slots<V> prototypes) {
+                                       Slots<V> prototypes, OnRow on_row) {
+  const Column<V, T> support(a.support, b, a.S, d, a.D);
+  if (kRowsInFlight == 1 && a.C == 2)  // the GPU has a kernel of its own for this
+    return two_prototypes(a, support, classes.labels, classes.kept, classes.shares, prototypes[0], prototypes[1],
+                          on_row);
   for (int c = 0; c < a.C; ++c) prototypes[c] = V{};
-  const Moments<V> moments = measure(Column<V, T>(a.support, b, a.S, d, a.D), classes.labels, classes.kept,
-                                     a.standardize, [&](int c, V step) { prototypes[c] = prototypes[c] + step; });
-  for (int c = 0; c < a.C; ++c) {
-    const float share = classes.shares[c];
-    prototypes[c] = share ? (prototypes[c] * share - moments.offset) * moments.gain : V{};
-  }
+  const Moments<V> moments = measure(support, classes.labels, classes.kept, a.standardize, [&](int c, V step) {
+    on_row();
+    prototypes[c] = prototypes[c] + step;
+  });
+  for (int c = 0; c < a.C; ++c) prototypes[c] = prototype(prototypes[c], classes.shares[c], moments);
   return moments;
 }
 

@@ -102,10 +102,12 @@ struct Dual {
     for (Index steps = 0; i >= 0 && steps < kSvmMaxSteps; ++steps) {
       const double top = residual[i], square_i = square[i];
       const float* row_i = gram + i * n;
-      const auto curvature = [=](Index k) { return larger(square_i + self.square[k] - 2.0 * row_i[k], kLeastCurvature); };
+      const auto curvature = [=](Index k) {
+        return larger(square_i + self.square[k] - 2.0 * row_i[k], kLeastCurvature);
+      };
       const Index j = best_of([=](Index k) {
         const double gap = top - self.residual[k];
-        const int64_t rank = ranked(gap * gap / curvature(k), k);
+        const int64_t rank = ranked(float(gap * gap) * inverse(float(curvature(k))), k);
         return (self.beta[k] > self.low[k]) & (gap > kSvmTolerance) ? rank : kNobody;
       });
       if (j < 0) return;
@@ -156,7 +158,7 @@ CTX_INLINE void fit_from_gram(const Svm& a, Index b, Kept kept, const float* gra
     const Column<V, T> x(a.x, b, a.S, d, a.D);
     const V origin = kept.count ? x[kept.first] : V{};
     V w = splat<V>(finite ? 0 : kInfinity - kInfinity);
-    x.each([&](Index s, V point) {
+    x.template each<(kRowsInFlight + 1) / 2>([&](Index s, V point) {
       if (dual.beta[s] != 0) w = w + (point - origin) * float(dual.beta[s]);
     });
     store(a.w.at<T>(b) + d, w, a.D - d);

@@ -14,7 +14,7 @@ def _describe(x: Tensor) -> str:
 
 def _features(name: str, x: Tensor) -> torch.Size:
     shape = x.shape
-    if len(shape) != 3 or not x.dtype.is_floating_point:
+    if len(shape) != 3 or not x.is_floating_point():
         raise ValueError(f"{name} must be floating point [B,S,D], not {_describe(x)}")
     return shape
 
@@ -23,7 +23,7 @@ def _episodes(support: Tensor, query: Tensor) -> tuple[int, int]:
     batch, rows, width = _features("support", support)
     shape = query.shape
     fits = len(shape) == 3 and shape[0] == batch and shape[2] == width
-    if not fits or query.dtype != support.dtype or query.device != support.device:
+    if not fits or query.dtype is not support.dtype or query.device != support.device:
         raise ValueError(f"query must be [B,Q,D] to match support, {_describe(support)}, not {_describe(query)}")
     return batch, rows
 

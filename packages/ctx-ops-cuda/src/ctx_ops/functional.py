@@ -6,9 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ctx_ops.operators import Operator
-
-Grads = tuple[Tensor | None, ...]
+from ctx_ops.operators import DifferentiableOperator, Grads, Operator
 
 
 def _margin_or_gradients(result: Tensor, grads: Sequence[Tensor], args: Sequence[Any], needs: Sequence[bool]) -> Grads:
@@ -24,21 +22,34 @@ def _clause_gradients(results: Any, grads: Sequence[Tensor], args: Sequence[Any]
     return support, None, query, None, margin, scale
 
 
-_standardize = Operator("standardize", "Tensor support, Tensor query, Tensor? mask", 2, 2, lambda r, *_: (*r, None))
-_prototype_scores = Operator(
+_standardize = DifferentiableOperator(
+    "standardize",
+    "Tensor support, Tensor query, Tensor? mask",
+    differentiable=(0, 1),
+    gradients=lambda results, *_: (*results, None),
+    n_outputs=2,
+    n_results=2,
+)
+_prototype_scores = DifferentiableOperator(
     "prototype_scores",
     "Tensor support, Tensor labels, Tensor query, SymInt n_classes, bool standardize",
-    n_grads=2,
+    differentiable=(0, 2),
     gradients=lambda results, *_: (results[0], None, results[1], None, None),
+    n_results=2,
 )
 _svm_fit = Operator("svm_fit", "Tensor x, Tensor labels, float c", n_outputs=2)
-_margin_or = Operator("margin_or", "Tensor logits, Tensor margin", n_grads=1, gradients=_margin_or_gradients)
-_inside = Operator("inside", "Tensor logits, Tensor sets", n_grads=1, gradients=lambda result, *_: (result, None))
-_clause_scores = Operator(
+_margin_or = DifferentiableOperator(
+    "margin_or", "Tensor logits, Tensor margin", differentiable=(0, 1), gradients=_margin_or_gradients
+)
+_inside = DifferentiableOperator(
+    "inside", "Tensor logits, Tensor sets", differentiable=(0,), gradients=lambda result, *_: (result, None)
+)
+_clause_scores = DifferentiableOperator(
     "clause_scores",
     "Tensor support, Tensor labels, Tensor query, Tensor clauses, Tensor margin, Tensor scale",
-    n_grads=3,
+    differentiable=(0, 2, 4, 5),
     gradients=_clause_gradients,
+    n_results=3,
 )
 
 
@@ -48,7 +59,7 @@ def standardize(support: Tensor, query: Tensor, mask: Tensor | None = None) -> t
     The mean and unbiased std are each channel's, over the supports that the boolean mask [B,S] keeps. The other
     supports are transformed too.
     """
-    return _standardize(support, query, mask)
+    return _standardize.run(support, query, mask)
 
 
 def prototype_scores(
@@ -58,7 +69,7 @@ def prototype_scores(
 
     labels [B,S] is int64; one outside 0..C-1 marks padding. An empty class scores 0.
     """
-    return _prototype_scores(support, labels, query, n_classes, standardize)
+    return _prototype_scores.run(support, labels, query, n_classes, standardize)
 
 
 def svm_fit(x: Tensor, labels: Tensor, c: float = 1.0) -> tuple[Tensor, Tensor]:
@@ -66,7 +77,7 @@ def svm_fit(x: Tensor, labels: Tensor, c: float = 1.0) -> tuple[Tensor, Tensor]:
 
     labels [B,S] is int64: 1 is positive, 0 negative, anything else padding. One side alone gives w = 0 and b = +-1.
     """
-    return _svm_fit(x.detach() if x.requires_grad else x, labels, float(c))
+    return _svm_fit.run(x.detach() if x.requires_grad else x, labels, float(c))
 
 
 def margin_or(logits: Tensor, margin: float | Tensor) -> Tensor:
@@ -74,7 +85,7 @@ def margin_or(logits: Tensor, margin: float | Tensor) -> Tensor:
 
     +inf is true and -inf is false, so -inf pads a row. The margin is a number or a 0-d tensor.
     """
-    return _margin_or(logits, margin)
+    return _margin_or.run(logits, margin)
 
 
 def inside(logits: Tensor, sets: Tensor) -> Tensor:
@@ -82,7 +93,7 @@ def inside(logits: Tensor, sets: Tensor) -> Tensor:
 
     LSE(S) - LSE(not S) - ln(|S| / (K - |S|)), which is 0 for uniform logits. An empty or full set gives 0.
     """
-    return _inside(logits, sets)
+    return _inside.run(logits, sets)
 
 
 def clause_scores(
@@ -92,4 +103,4 @@ def clause_scores(
 
     Each row of clauses [R,C] holds +1, -1 or 0 for each class; its literals are sign * scale * cosine.
     """
-    return _clause_scores(support, labels, query, clauses, margin, scale)
+    return _clause_scores.run(support, labels, query, clauses, margin, scale)

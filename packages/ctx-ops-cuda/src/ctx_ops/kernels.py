@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 STANDARDIZE, PROTOTYPES, SVM, MARGIN_OR, INSIDE = range(5)  # as Kernel in csrc/kernels.h
+PLAIN = (Tensor, torch.nn.Parameter)
 NO_CLAUSES = (None, None, 0.0, None, 0.0)  # no table, margin or scale
 
 Launch = Callable[[int, bool, Tensor, tuple[object, ...]], None]
@@ -19,22 +20,22 @@ Number = float | Tensor
 
 def _dense(x: Tensor) -> Tensor:
     """Only the last dimension needs to be contiguous."""
-    return x if x.stride(-1) == 1 else x.contiguous()
+    return x if x.is_contiguous() or x.stride(-1) == 1 else x.contiguous()
 
 
 def _scalar(x: Number, like: Tensor) -> tuple[Tensor | None, float]:
     if not isinstance(x, Tensor):
         return None, float(x)
-    if x.device == like.device or type(x) not in (Tensor, torch.nn.Parameter):
+    if x.device == like.device or type(x) not in PLAIN:  # a traced number has no value to read
         return x.float(), 0.0
-    return None, float(x.detach())  # on the CPU, while the kernel is not
+    return None, float(x.detach())  # it is on the CPU, and the kernel is not
 
 
 def standardize(
     launch: Launch, support: Tensor, query: Tensor, mask: Tensor | None, *grads: Tensor
 ) -> tuple[Tensor, Tensor]:
     (batch, rows, width), queries = support.shape, query.shape[1]
-    outputs = support.new_empty((batch, rows, width)), query.new_empty((batch, queries, width))
+    outputs = support.new_empty(batch, rows, width), query.new_empty(batch, queries, width)
     fields = (batch, rows, queries, width, _dense(support), _dense(query), mask, *outputs, *grads)
     launch(STANDARDIZE, bool(grads), support, fields)
     return outputs
@@ -50,15 +51,15 @@ def _prototypes(
     support: Tensor, labels: Tensor, query: Tensor, n_classes: int, n_clauses: int, standardize: bool
 ) -> tuple[Any, ...]:
     batch, rows, width = support.shape
-    sizes = batch, rows, query.shape[1], width, n_classes, n_clauses
-    return (*sizes, bool(standardize), _dense(support), labels, _dense(query))
+    support, query = _dense(support), _dense(query)
+    return batch, rows, query.shape[1], width, n_classes, n_clauses, bool(standardize), support, labels, query
 
 
 def prototype_scores(
     launch: Launch, support: Tensor, labels: Tensor, query: Tensor, n_classes: int, standardize: bool
 ) -> Tensor:
     fields = _prototypes(support, labels, query, n_classes, -1, standardize)
-    scores = query.new_empty((fields[0], fields[2], n_classes))
+    scores = query.new_empty(fields[0], fields[2], n_classes)
     launch(PROTOTYPES, False, support, (*fields, *NO_CLAUSES, scores))
     return scores
 
@@ -85,7 +86,7 @@ def clause_scores(
     launch: Launch, support: Tensor, labels: Tensor, query: Tensor, clauses: Tensor, margin: Number, scale: Number
 ) -> Tensor:
     fields = _clauses(support, labels, query, clauses, margin, scale)
-    scores = query.new_empty((fields[0], fields[2], fields[5]))
+    scores = query.new_empty(fields[0], fields[2], fields[5])
     launch(PROTOTYPES, False, support, (*fields, scores))
     return scores
 
@@ -110,7 +111,7 @@ def clause_scores_backward(
 
 def svm_fit(launch: Launch, x: Tensor, labels: Tensor, c: float) -> tuple[Tensor, Tensor]:
     batch, rows, width = x.shape
-    w, b = x.new_empty((batch, width)), x.new_empty(batch)
+    w, b = x.new_empty(batch, width), x.new_empty(batch)
     launch(SVM, False, x, (batch, rows, width, c, _dense(x), labels, w, b))
     return w, b
 

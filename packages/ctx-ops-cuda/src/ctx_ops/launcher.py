@@ -27,7 +27,7 @@ def has_kernels(x: Tensor) -> bool:
 
 
 def launch(kernel: int, backward: bool, like: Tensor, fields: tuple[object, ...]) -> None:
-    """Run a kernel in the dtype and on the device of `like`. `fields` fill its struct, whose first is the batch size."""
+    """Run a kernel in the dtype and on the device of `like`. `fields` fill its struct, the batch size first."""
     if fields[0] == 0:
         return
     if like.is_cpu:
@@ -35,10 +35,10 @@ def launch(kernel: int, backward: bool, like: Tensor, fields: tuple[object, ...]
     else:
         entry, device = _native.CUDA_ENTRY, like.get_device()
         stream = torch._C._cuda_getCurrentRawStream(device)
-    call = (entry, kernel, DTYPES[like.dtype], backward, fields, torch.get_num_threads(), device, stream)
-    if workspace_bytes := _native.launch(*call, 0):
+    dtype, threads = DTYPES[like.dtype], torch.get_num_threads()
+    if workspace_bytes := _native.launch(entry, kernel, dtype, backward, fields, threads, device, stream, 0):
         workspace = like.new_empty(workspace_bytes, dtype=torch.uint8)
-        _native.launch(*call, workspace.data_ptr())
+        _native.launch(entry, kernel, dtype, backward, fields, threads, device, stream, workspace.data_ptr())
 
 
 def build_info() -> dict[str, bool | str]:
