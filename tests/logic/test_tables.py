@@ -44,9 +44,10 @@ def test_every_way_of_saving_gives_the_same_tables(write, saved):
     assert hierarchy.groups == {"mammal": [0, 1], "tree": [2], "animal": [0, 1]}
     assert [hierarchy.siblings(index) for index in range(3)] == [[1], [0], []]
     attributes = read_attributes(write(saved(ATTRIBUTES)), CLASSES)
-    assert attributes.names == ["furry", "weight"]
-    assert attributes.values.tolist() == [[1, 0.5], [1, 20], [0, 90]]
-    assert attributes.holds.tolist() == [[True, False], [True, False], [False, True]]
+    columns = [attributes.names.index(name) for name in ("furry", "weight")]
+    assert len(attributes.names) == 2
+    assert attributes.values[:, columns].tolist() == [[1, 0.5], [1, 20], [0, 90]]
+    assert attributes.holds[:, columns].tolist() == [[True, False], [True, False], [False, True]]
 
 
 def test_a_hierarchy_may_lack_a_header_and_have_several_parents_and_subclasses(write):
@@ -102,7 +103,9 @@ def test_names_match_in_any_spelling_unless_that_is_ambiguous(write):
         names.require(["a b", "grizly+bear"], "list")
 
 
-@settings(max_examples=300, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=300, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
 @given(
     st.sampled_from([HIERARCHY, ATTRIBUTES]),
     st.lists(st.tuples(st.integers(0, 70), st.integers(0, 8), st.text(',;\t\n\r"\0 1e-.cat', max_size=4)), max_size=4),

@@ -1,4 +1,4 @@
-"""The zero-shot benchmarks, as dataset plugins. What they know beyond labels goes in `details["zero_shot"]`:
+"""The zero-shot benchmarks, as dataset plugins. What they know beyond labels goes in the dataset's `facts`:
 
 `attributes` (names), `values` and `holds` (a row a class), and, where the files say so, `unseen` (class names),
 `train_rows` and `test_rows`.
@@ -19,7 +19,6 @@ from ctx_core.storage import reading
 from ctx_core.tables import Names, read_lines
 from ctx_logic.readers.matlab import read_mat
 
-KEY = "zero_shot"
 MISSING = -1
 
 
@@ -40,7 +39,7 @@ class AwA2(Reader):
         order = names.require(dataset.layout.names, path / "JPEGImages")
         dataset.layout = Classes(names.names, [order[label] for label in dataset.layout.labels])
         # The testclasses.txt that comes with the images is the older split, whose classes overlap ImageNet's.
-        dataset.details[KEY] = facts | _proposed_split(path, names)
+        dataset.facts = facts | _proposed_split(path, names)
         return dataset
 
 
@@ -62,7 +61,7 @@ class CUB(Reader):
             listed = next((list(_numbered(file).values()) for file in lists if file.exists()), None)
             values = _matrix(table, len(classes), len(listed) if listed else None)
             facts |= _attribute_facts(listed or _anonymous(values.shape[1]), values)
-        return Dataset(images, layout, details={KEY: facts})
+        return Dataset(images, layout, facts=facts)
 
 
 class XLSA17(Reader):
@@ -99,7 +98,7 @@ class XLSA17(Reader):
         }
         images = [ImageRef(f"{features_file}#{row}") for row in range(len(labels))]
         digests = [digest_of(row.tobytes()) for row in features.numpy()]
-        return Embedded(images, Classes(names, labels.tolist()), [], {KEY: facts}, features=features, digests=digests)
+        return Embedded(images, Classes(names, labels.tolist()), facts=facts, features=features, digests=digests)
 
 
 def _numbered(path: Path) -> dict[str, str]:

@@ -10,9 +10,10 @@ from ctx_logic.zeroshot.problem import Problem
 from ctx_logic.zeroshot.scorer import Scorer
 
 ROUNDS = 20
-REMATCH_EVERY = 5
-SHARPNESS = 40.0  # from cosines to the logits of an assignment
-LOYALTY = (2.0, 0.1)  # the predicted prototype's weight against its cluster's direction, at first and at last
+REMATCH_ROUNDS = (4, 8, 11, 14, 17)
+SHARPNESS = 30.0  # from cosines to the logits of an assignment
+NAME_WEIGHT = 0.3  # of a class's likeness to a cluster, against the cluster's fit to its images
+SEEDS, SEED_IMAGES = 32, 10  # how many new clusters are tried, and from how many neighbours each grows
 PRIOR_IMAGES = 2.0  # a cluster of this many images counts half
 SMALLEST_SHARE = 1e-3
 
@@ -34,29 +35,30 @@ def estimate_unseen_share(problem: Problem, scorer: Scorer) -> float:
     return float(((as_seen - pool) / (as_seen - as_unseen).clamp(min=1e-6)).clamp(0, 1))
 
 
-def cluster(problem: Problem, scorer: Scorer, unseen_share: float, balance: float) -> tuple[Scorer, Tensor]:
+def cluster(problem: Problem, scorer: Scorer, share: float, balance: float, loyalty: float) -> tuple[Scorer, Tensor]:
     """The moved prototypes, and the pool's soft labels [N, K].
 
-    `balance`, from 0 to 1, is how firmly the unseen classes are held to equal sizes. A share that the problem does
-    not state is only the first guess: the later rounds estimate it again.
+    `balance`, from 0 to 1, is how firmly the unseen classes are held to equal sizes. `loyalty` is the predicted
+    prototype's final weight against its cluster's direction. An unseen `share` that the problem does not state is
+    only the first guess: the later rounds estimate it again.
     """
     assert problem.pool is not None
     seen, unseen = problem.seen, problem.unseen
     embedded, text = scorer.embed(problem.pool), scorer.text_weight * problem.pool.text.expand(-1, len(seen))
-    seen_logits = SHARPNESS * (embedded @ scorer.prototypes[seen].T + text[:, seen])
+    seen_cosines = embedded @ scorer.prototypes[seen].T
+    seen_logits = SHARPNESS * (seen_cosines + text[:, seen])
     seen_total, text = seen_logits.logsumexp(1), text[:, unseen]
+    best_seen = seen_cosines.amax(1) if problem.unseen_share != 1 else torch.full_like(seen_total, -1)
     predicted = prototypes = scorer.prototypes[unseen]
     for done in range(ROUNDS):
         logits = SHARPNESS * torch.addmm(text, embedded, prototypes.T)
         settled = problem.unseen_share is None and done >= ROUNDS // 2
-        weights, unseen_share = _assign(logits, seen_total, unseen_share, balance, settled)
-        sizes = weights.sum(0)[:, None]
-        directions = normalize(weights.T @ embedded, dim=1)
-        if done % REMATCH_EVERY == REMATCH_EVERY - 1:
-            order = _match(predicted @ directions.T + text.T @ (weights / sizes.T.clamp(min=1e-6)))
-            weights, sizes, directions = weights[:, order], sizes[order], directions[order]
-        loyalty = LOYALTY[0] * (LOYALTY[1] / LOYALTY[0]) ** (done / (ROUNDS - 1))
-        prototypes = normalize(directions * sizes / (sizes + PRIOR_IMAGES) + loyalty * predicted, dim=1)
+        weights, share = _assign(logits, seen_total, share, balance, settled)
+        if done in REMATCH_ROUNDS:
+            weights = _rematched(embedded, weights, best_seen, predicted, text)
+        sizes, directions = weights.sum(0)[:, None], normalize(weights.T @ embedded, dim=1)
+        pull = loyalty * max(1, 1 / loyalty) ** (1 - done / (ROUNDS - 1))  # from at least 1 down to `loyalty`
+        prototypes = normalize(directions * sizes / (sizes + PRIOR_IMAGES) + pull * predicted, dim=1)
 
     labels = embedded.new_zeros(len(embedded), len(seen))
     labels[:, unseen] = weights
@@ -81,8 +83,29 @@ def _assign(logits: Tensor, seen_total: Tensor, share: float, balance: float, fr
     return (logits + handicap).softmax(1) * is_unseen[:, None], float(is_unseen.mean()) if free else share
 
 
-def _match(affinity: Tensor) -> Tensor:
-    """For each class (row), the cluster (column) that it takes in the best one-to-one matching."""
+def _rematched(embedded: Tensor, weights: Tensor, best_seen: Tensor, predicted: Tensor, text: Tensor) -> Tensor:
+    """Deals the clusters [N, U] to the classes again, one each, with one new cluster on offer where none fits.
+
+    A cluster is worth the cosine that its images would lose without it, and a pairing the class's likeness to it.
+    """
     from scipy.optimize import linear_sum_assignment
 
-    return torch.from_numpy(linear_sum_assignment(affinity.cpu().numpy(), maximize=True)[1]).to(affinity.device)
+    cosines = torch.cat([embedded @ normalize(weights.T @ embedded, dim=1).T, best_seen[:, None]], 1)
+    top, owners = cosines.topk(2, dim=1)
+    worth = cosines.new_zeros(cosines.shape[1]).index_add_(0, owners[:, 0], top[:, 0] - top[:, 1])
+    gains = _overlooked(embedded, top[:, 0])
+    worth[-1], clusters = gains.sum(), torch.cat([weights, (gains > 0)[:, None]], 1)
+    likeness = predicted @ normalize(clusters.T @ embedded, dim=1).T + text.T @ normalize(clusters, p=1, dim=0)
+    value = worth + NAME_WEIGHT * weights.sum() / len(predicted) * likeness
+    return clusters[:, linear_sum_assignment(value.cpu().numpy(), maximize=True)[1].tolist()]
+
+
+def _overlooked(embedded: Tensor, best: Tensor) -> Tensor:
+    """What each image [N] gains over its `best` cosine from the best new cluster, grown from poorly fitted images."""
+    poorest = best.argsort()[: len(best) // 4 + 1]
+    seeds = embedded[poorest[:: len(poorest) // SEEDS + 1]]
+    centres = embedded[(seeds @ embedded.T).topk(min(SEED_IMAGES, len(best)), dim=1).indices].sum(1)
+    for _ in range(2):
+        centres = (normalize(centres, dim=1) @ embedded.T > best).to(embedded.dtype) @ embedded
+    gains = (normalize(centres, dim=1) @ embedded.T - best).relu()
+    return gains[gains.sum(1).argmax()]

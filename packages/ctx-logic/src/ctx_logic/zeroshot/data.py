@@ -17,7 +17,6 @@ from ctx_core.hierarchy import read_hierarchy
 from ctx_core.images import Skipped, find_images
 from ctx_core.runtime import Runtime
 from ctx_core.tables import Names, name_key, read_lines
-from ctx_logic.readers import benchmarks
 from ctx_logic.readers.attributes import Attributes, read_attributes
 from ctx_logic.readers.wordnet import Sense, read_wordnet
 from ctx_logic.rules.knowledge import Knowledge
@@ -68,7 +67,7 @@ def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, ru
     """Every list, table and rule is checked before the first image is encoded."""
     if not isinstance(dataset.layout, Classes):
         raise CtxError("DATA holds Bongard problems. Zero-shot learning needs classes: a folder of images for each.")
-    facts = dataset.details.get(benchmarks.KEY, {})
+    facts = dataset.facts
     classes, unseen = _classes(dataset.layout.names, facts, settings)
     knowledge, senses = _knowledge(classes, facts, settings)
     load_rules(knowledge, settings.rule, settings.rules, settings.both_ways)

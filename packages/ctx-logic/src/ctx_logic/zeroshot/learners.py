@@ -27,6 +27,7 @@ TEXT_WEIGHT = (8, 0, 1, 2, 4, 16, 32, 100)
 TRUST = (0, 0.25, 0.5, 1)
 PRIOR = (0.3, 0, 0.03, 0.1, 1, 3, 10)
 BALANCE = (0.6, 0, 0.3, 0.85)
+LOYALTY = (0.5, 0.1, 2, 10)
 RULE_WEIGHT = (1, 0.03, 0.2, 5)
 BIAS_WEIGHT = (1, 0.03, 0.2, 5)
 GENTLE_RATE, FULL_RATE = (3e-4, 3e-5, 1e-3, 3e-3), (1e-3, 3e-5, 3e-4, 3e-3, 1e-2, 3e-2)
@@ -113,12 +114,12 @@ class EmbeddingLearner:
 
         folds = self.folds[: FOLDS[0]]
         solutions = [(fold.problem, self._solved(fold.problem, choice)) for fold in folds]
-        starts: dict[float | None, list[Start]] = {}
+        starts: dict[tuple[float | None, ...], list[Start]] = {}
 
         def started(choice: Choice) -> list[Start]:
-            if (balance := choice.get("balance")) not in starts:
-                starts[balance] = [self._clustered(problem, scorer, choice) for problem, scorer in solutions]
-            return starts[balance]
+            if (key := (choice.get("balance"), choice.get("loyalty"))) not in starts:
+                starts[key] = [self._clustered(problem, scorer, choice) for problem, scorer in solutions]
+            return starts[key]
 
         def clustered(choice: Choice) -> Trial:
             return Trial.of(folds, [start.scorer for start in started(choice)])
@@ -129,7 +130,7 @@ class EmbeddingLearner:
 
         if self.clusters:  # the folds' class sizes are those of DATA, which says nothing about the user's own pool
             balances = BALANCE[:1] if self.settings.unlabelled else BALANCE
-            choice, _ = search(narrowed(_options(self.settings, balance=balances)), clustered, choice)
+            choice, _ = search(narrowed(_options(self.settings, balance=balances, loyalty=LOYALTY)), clustered, choice)
         return search(narrowed(self._descent_options(choice)), descended, choice)
 
     def _descent_options(self, choice: Choice) -> Options:
@@ -165,7 +166,7 @@ class EmbeddingLearner:
         share = estimate_unseen_share(problem, scorer) if problem.unseen_share is None else problem.unseen_share
         if not self.clusters:
             return Start(scorer, share)
-        scorer, labels = cluster(problem, scorer, share, choice["balance"])
+        scorer, labels = cluster(problem, scorer, share, choice["balance"], choice["loyalty"])
         return Start(scorer, float(labels[:, problem.unseen].sum(1).mean()), labels)
 
     def _descended(self, problem: Problem, start: Start, choice: Choice, run: Run | None = None) -> Scorer:

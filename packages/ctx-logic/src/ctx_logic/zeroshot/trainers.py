@@ -20,7 +20,7 @@ from ctx_logic.zeroshot.scorer import ZeroShotLabeller
 from ctx_logic.zeroshot.settings import CsnlSettings, QfslSettings, VseSettings, ZeroShotSettings
 
 NO_RULES = {"hypernym_weight": 0.0, "attribute_weight": 0.0, "rule": (), "rules": None}
-PAPER = {"start": "random", "softmax": "all", "steps": 500}
+PAPER = {"start": "random", "softmax": "all", "steps": 300, "scale": 10.0}
 
 
 def read_data(

@@ -1,0 +1,178 @@
+"""Metrics, predicates, closed forms and clustering, each against an independent oracle."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import recall_score
+from torch.nn.functional import normalize, one_hot
+
+from ctx_core.hierarchy import Hierarchy
+from ctx_logic import Knowledge, RuleLoss
+from ctx_logic.readers.attributes import Attributes
+from ctx_logic.rules.predicates import Predicates, softmax_odds
+from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
+from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
+from ctx_logic.zeroshot.embedding import Embedding, Objective, bias_loss
+from ctx_logic.zeroshot.eszsl import eszsl
+from ctx_logic.zeroshot.metrics import Curve, Metrics, best_shift
+from ctx_logic.zeroshot.problem import Problem, validation_folds
+from ctx_logic.zeroshot.scorer import prepare
+from ctx_logic.zeroshot.splits import split_by_content
+
+K = 24
+UNSEEN = torch.arange(K) % 4 == 0
+
+
+def world(per_class=30):
+    """A problem, with more images of every class and their labels. A class's name only hints at its look."""
+    torch.manual_seed(0)
+    vectors = torch.randn(K, 6)
+    means = vectors @ torch.randn(6, 32) / 2 + torch.randn(K, 32)
+    labels = torch.arange(K).repeat(per_class)
+    train, test = (prepare(means[labels] + 0.7 * torch.randn(len(labels), 32), None) for _ in range(2))
+    knowledge = Knowledge.of([f"c{n}" for n in range(K)])
+    return Problem(knowledge, vectors, ~UNSEEN, UNSEEN, train[~UNSEEN[labels]], labels[~UNSEEN[labels]]), test, labels
+
+
+def solved(problem):
+    return closed_form(problem, class_kernel(problem.vectors, []), 0.3, 1.0, 0.0)
+
+
+@given(st.integers(0, 10_000))
+def test_metrics_match_a_sweep_with_scikit_learn(seed):
+    rng, unseen = np.random.default_rng(seed), np.array([0, 0, 1, 0, 1], bool)
+    labels = np.concatenate([[0, 1, 2, 4], rng.choice([0, 1, 2, 4], 12, p=[0.5, 0.1, 0.1, 0.3])])  # none of class 3
+    scores = rng.integers(0, 3, (16, 5)) + np.arange(5) / 64  # many images switch at the same shift
+
+    def recall(predicted, classes):
+        return 100 * recall_score(labels, predicted, labels=classes, average="macro")
+
+    found = Metrics.of(*map(torch.from_numpy, (scores, labels, unseen))).summary()
+    seen, novel = recall(scores.argmax(1), [0, 1]), recall(scores.argmax(1), [2, 4])
+    zsl = recall(np.where(unseen, scores, -9).argmax(1), [2, 4])
+    gaps = np.unique(scores[:, ~unseen].max(1) - scores[:, unseen].max(1))
+    swept = np.array([(scores - shift * ~unseen).argmax(1) == labels for shift in [-9, *(gaps + 1e-6)]])
+    s, u = (np.mean([100 * swept[:, labels == c].mean(1) for c in pair], 0) for pair in ([0, 1], [2, 4]))
+    area = np.sum(np.diff(u) * (s[1:] + s[:-1])) / 200
+    assert list(found.values()) == pytest.approx([zsl, seen, novel, 2 * seen * novel / max(seen + novel, 1e-9), area])
+
+
+def test_calibration_undoes_a_bias_towards_seen_classes():
+    labels, unseen = torch.tensor([0, 1, 2]), torch.tensor([False, False, True])
+    scores = torch.eye(3) + 5 * ~unseen
+    assert best_shift([Curve.sweep(scores, labels, unseen)]) == pytest.approx(5)
+    assert Metrics.of(scores[:2], labels[:2], unseen).summary() == dict.fromkeys(
+        ["zsl", "unseen", "harmonic", "ausuc"]
+    ) | {"seen": 100}
+
+
+def test_softmax_odds_survive_saturation():
+    scores = torch.tensor([[200.0, 0, 0], [1, 2, 3]], requires_grad=True)
+    odds = softmax_odds(scores)
+    assert odds[0].tolist() == pytest.approx([200 - math.log(2), -200, -200])
+    torch.testing.assert_close(odds[1], scores[1].softmax(0).logit())
+    assert torch.autograd.grad(odds[0, 0], scores)[0][0].tolist() == pytest.approx([1, -0.5, -0.5], rel=1e-4)
+
+
+def test_predicates_are_the_stated_probabilities():
+    edges = [(0, "feline"), (1, "feline"), (2, "dog"), (3, "dog"), ("feline", "mammal"), ("dog", "mammal")]
+    edges += [("mammal", "furry"), ("mammal", "thing"), (4, "thing")]
+    holds = torch.tensor([[0, 1], [1, 1], [0, 1], [0, 1], [1, 1]])
+    classes, attributes = ["cat", "tiger", "dog", "wolf", "bee"], Attributes(["striped", "alive"], holds, holds > 0)
+    knowledge = Knowledge.of(classes, Hierarchy.from_edges(edges, 5), attributes)
+    assert (knowledge.hypernyms, knowledge.attributes) == (["feline", "dog", "mammal"], ["striped"])
+    scores = torch.linspace(-2, 2, 9, dtype=torch.float64).flip(0)[None]
+    p, e = scores[0, :5].softmax(0), scores[0].exp()
+
+    def truth(atom, concept_level=False):
+        rule = RuleLoss(f"forall x: {atom}" if "x," in atom else atom, knowledge.vocabulary)
+        return float(rule.instances(Predicates(knowledge, [rule], concept_level)(scores)))
+
+    assert truth("isA(x, tiger)") == pytest.approx(float(p[1].logit()))
+    assert truth("isA(x, dog.group)") == pytest.approx(math.log(e[6] / (e[5] + e[4]) * 2))
+    assert truth("isA(x, mammal)") == pytest.approx(math.log(e[7] / e[4]))
+    assert truth("isA(x, striped)") == pytest.approx(float(scores[0, 8]))
+    assert truth("inside(x, striped)") == pytest.approx(float((p[1] + p[4]).logit()) - math.log(2 / 3))
+    assert truth("inside(x, striped)", True) == pytest.approx(float((1 - (1 - p[1]) * (1 - p[4])).logit()))
+    assert truth("member(bee, striped)") > 20 > -20 > truth("member(bee, mammal)")
+
+
+def test_eszsl_is_the_published_formula():
+    problem, test, _ = world()
+    x, s = problem.images.features.double(), normalize(problem.vectors.double())
+    s, y = normalize(s - s.mean(0)), one_hot(problem.labels, K)[:, ~UNSEEN].double()
+    centred, known = x - x.mean(0), s[~UNSEEN]
+    gram = centred.T @ centred
+    v = (gram + 0.5 * gram.trace() / 32 * torch.eye(32)).inverse() @ centred.T @ y @ known
+    v = v @ (known.T @ known + 3 * torch.eye(6)).inverse()
+    expected = (test.features - x.mean(0)) @ v @ s.T
+    torch.testing.assert_close(eszsl(problem, 3, 0.5, 0).scores(test, K), expected.float(), rtol=1e-3, atol=1e-5)
+
+
+def test_unseen_prototypes_are_a_kernel_ridge_regression():
+    problem = world()[0]
+    kernel, prototypes = class_kernel(problem.vectors, []).double(), solved(problem).prototypes.double()
+    regression = KernelRidge(0.3, kernel="precomputed").fit(kernel[~UNSEEN][:, ~UNSEEN], prototypes[~UNSEEN])
+    expected = normalize(torch.from_numpy(regression.predict(kernel[UNSEEN][:, ~UNSEEN])))
+    torch.testing.assert_close(prototypes[UNSEEN], expected, rtol=0, atol=1e-3)
+    assert distrusted(solved(problem), UNSEEN, 0).prototypes[UNSEEN].std(0).max() < 1e-6
+
+
+@pytest.mark.parametrize("seen_images", [0, 180, 540])
+def test_clustering_finds_the_unseen_classes_and_their_share(seen_images):
+    problem, test, labels = world()
+    rows = torch.cat([UNSEEN[labels].nonzero()[:, 0], (~UNSEEN[labels]).nonzero()[:seen_images, 0]])
+    problem, share = replace(problem, pool=test[rows]), 180 / len(rows)
+    before = solved(problem)
+    guess = estimate_unseen_share(problem, before)
+    after, soft = cluster(problem, before, guess, 0.6, 0.1)
+    assert guess == pytest.approx(share, abs=0.25)
+    assert float(soft[:, UNSEEN].sum(1).mean()) == pytest.approx(share, abs=0.03)
+    zsl = [Metrics.of(scorer.scores(test, K), labels, UNSEEN).summary()["zsl"] for scorer in (before, after)]
+    assert zsl[0] < 90 and zsl[1] > 99
+
+
+def test_the_bias_loss_spares_the_seen_share():
+    logits, unseen = torch.tensor([[0.0, 1], [9, 0]]), torch.tensor([False, True])
+    losses = -logits.log_softmax(1)[:, 1].numpy()
+    assert [float(bias_loss(logits, unseen, s)) for s in (1, 0.5, 0)] == pytest.approx(
+        [losses.mean(), losses[0] / 2, 0]
+    )
+
+
+@pytest.mark.parametrize("narrow", [False, True])
+def test_the_exported_scorer_is_the_model_that_was_trained(narrow):
+    problem = world()[0]
+    embedding = Embedding(problem, solved(problem), Objective(5.0, 64, rank_all_classes=True), narrow)
+    for parameter in embedding.parameters():
+        parameter.data.normal_(std=0.2)
+    batch = embedding.batch(0)
+    scores = embedding.scorer().scores(problem.images[batch[0]], K)
+    torch.testing.assert_close(
+        embedding(*batch), torch.nn.functional.cross_entropy(5 * scores, problem.labels[batch[0]])
+    )
+
+
+def test_validation_hides_seen_classes_and_never_tests_on_its_training_images():
+    problem, test, _ = world()
+    folds = validation_folds(replace(problem, pool=test, unseen_share=1.0), 0)
+    assert torch.stack([fold.problem.unseen for fold in folds]).sum(0).max() == 1
+    for inner, images, labels in folds:
+        assert not inner.unseen[inner.labels].any() and not (inner.unseen & UNSEEN).any()
+        assert torch.cdist(inner.images.features, images.features).min() > 0.01
+        assert len(inner.pool) == inner.unseen[labels].sum()
+
+
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 3)), min_size=1, max_size=60), st.integers(0, 9))
+def test_no_content_is_on_both_sides_of_the_split(rows, seed):
+    digests, labels = [bytes([content]) for content, _ in rows], [label for _, label in rows]
+    train, test = split_by_content(digests, labels, {0}, seed)
+    assert sorted(train + test) == list(range(len(rows)))
+    assert not {digests[row] for row in train} & {digests[row] for row in test}
+    assert all(labels[row] for row in train)
