@@ -2,15 +2,23 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from ctx_core import Runtime, load_backbone
+from ctx_core import Embedded, Runtime, fit, load_backbone
+from ctx_core.datasets import Problem, Problems
+from ctx_core.episodes.training import TrainingSet
 from ctx_core.features.encoder import Encoder
 from ctx_core.images import find_images
+from ctx_core.mimic.frozen import MimicTask
+from ctx_core.mimic.model import Mimic
+from ctx_core.mimic.settings import MimicSettings, paper_recipe
+from ctx_core.mimic.views import FreshViews, StoredViews
 
 # In a process of its own, since ctx tunes the memory allocator of this one.
 PLAIN_LOOP = """
@@ -29,17 +37,47 @@ print(time.perf_counter() - start)
 """
 
 
+def save_photos(folder, count, size):
+    photos = load_sample_images().images
+    for number in range(count):
+        Image.fromarray(np.roll(photos[number % 2], 5 * number, 1)).resize(size).save(
+            folder / f"{number}.jpg", quality=90
+        )
+    return list(find_images(folder))
+
+
 @pytest.mark.parametrize(("size", "count"), [((640, 427), 96), ((4000, 3000), 32)], ids=["640px", "12MP"])
 def test_encoding(compare, tmp_path, monkeypatch, size, count):
     monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / ".cache"))
-    photos, rng = load_sample_images().images, np.random.default_rng(0)
-    for number in range(count + 16):
-        Image.fromarray(np.roll(photos[number % 2], number, 1)[rng.integers(50) :]).resize(size).save(
-            tmp_path / f"{number}.jpg", quality=90
-        )
-    images = list(find_images(tmp_path))
+    images = save_photos(tmp_path, count + 16, size)
     encoder = Encoder(load_backbone("clip-rn50"), Runtime.choose("cpu"))
     encoder.encode(images[count:])
     plain = subprocess.check_output([sys.executable, "-c", PLAIN_LOOP, *(image.path for image in images[:count])])
     result = compare(lambda: encoder.encode(images[:count]), {"open_clip, fp32": float(plain)}, items=count, slow=True)
     assert result.encoded == count
+
+
+def test_stored_views(compare, tmp_path, monkeypatch):
+    """A slice of the paper's HOI recipe with the same share of encoding, against new views at every step.
+
+    The recipe draws 2,240,000 images over 10,000 steps from about 15,000 photos, so each photo 146 times. Here 42
+    photos and 28 steps keep that share. Two steps with new views are timed, and scaled.
+    """
+    monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / ".cache"))
+    images = save_photos(tmp_path, 42, (640, 427))
+    problems = [Problem("", list(range(i, i + 7)), list(range(i + 7, i + 14))) for i in range(0, 42, 14)]
+    layout = Problems({"train": problems, "test": problems})
+    dataset = Embedded(images, layout, features=torch.zeros(42, 1024), digests=[b""] * 42)
+    runtime, recipe = Runtime.choose("cpu"), MimicSettings(**paper_recipe("svm", "clip"))
+    encoder, training = Encoder(load_backbone("clip-rn50"), runtime), TrainingSet.of(dataset)
+    task = MimicTask(Mimic(recipe.architecture("svm", 1024)), dataset, training, recipe, runtime)
+    encoder.encode(images[:16])
+
+    def train(views, steps):
+        task.views = views
+        fit(task, replace(recipe, steps=steps), runtime)
+
+    train(None, 2)
+    fresh = compare.time(lambda: train(FreshViews(encoder, dataset), 2), slow=True) * 14
+    peers = {"new views at every step": fresh}
+    compare(lambda: train(StoredViews(encoder, dataset, training.rows, recipe.views), 28), peers, slow=True)

@@ -46,7 +46,7 @@ def test_with_a_run_every_row_avoids_its_training_images_even_in_a_copy(photos, 
     forbidden = embedded.features[[digest in used for digest in embedded.digests]]
 
     def spy(support, labels, query):
-        assert torch.cdist(torch.cat([support, query], 1).flatten(0, 1), forbidden).min() > 0.1
+        assert torch.cdist(torch.cat([support, query], 1).flatten(0, 1).cpu(), forbidden).min() > 0.1
         return query.sum(2)
 
     evaluation = ctx_core.evaluate(copy, [spy, "svm", tmp_path / "run"], ["none"], protocol=Protocol(episodes=50))

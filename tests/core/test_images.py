@@ -95,6 +95,7 @@ def test_finding_leaves_out_litter_and_survives_loops(tmp_path):
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     (tmp_path / "self").symlink_to("self")
     assert [os.path.relpath(image.path, tmp_path) for image in find_images(tmp_path)] == wanted
+    assert [image.path for image in find_images(tmp_path / "a")] == [str(tmp_path / "a" / "x.png")]
 
 
 def test_nesting_has_a_limit(tmp_path):

@@ -2,6 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import ctx_core.plugin
 from ctx_core import CtxError, hookimpl, lazy
 from ctx_core.registry import Registry
 
@@ -37,3 +38,10 @@ def test_an_unknown_name_gets_the_closest_match():
 def test_a_family_gets_the_rest_of_the_name():
     registry = Registry([entry_point("p", ctx_backbones={"hub:": lazy("operator:add", "Joins", "got ")})])
     assert registry.create("backbone", "hub:a:b") == "got a:b"
+
+
+def test_a_dataset_that_cannot_be_imported_hides_no_other(photos, monkeypatch, caplog):
+    registry = Registry([entry_point("faulty", ctx_datasets={"mine": lazy("no_such_module:Reader", "")})])
+    registry.add("ctx_core", ctx_core.plugin)
+    monkeypatch.setattr("ctx_core.datasets.base.plugins", lambda: registry)
+    assert len(ctx_core.read_dataset(photos).images) == 144 and "of the plugin faulty is broken" in caplog.text

@@ -118,7 +118,7 @@ def rewrite_recipe(run, **changes):
         (lambda run: rewrite_recipe(run, format=2), "Upgrade ctx"),
         (lambda run: rewrite_recipe(run, trainer="os:system"), "Unknown trainer"),
         (lambda run: rewrite_model(run, lambda t, info: info["mimic"].update(depth=10**9)), "damaged"),
-        (lambda run: rewrite_model(run, lambda t, info: info["mimic"].update(channels=10**7)), "damaged"),
+        (lambda run: rewrite_model(run, lambda t, info: info["mimic"].update(channels=8000)), "damaged"),
         (lambda run: rewrite_model(run, lambda tensors, i: tensors.pop("mimic.task")), "damaged"),
         (lambda run: rewrite_model(run, lambda t, info: info.update(fingerprint="other")), "has changed"),
         (lambda run: rewrite_model(run, lambda t, info: info.update(backbone=str(run))), "damaged"),

@@ -65,7 +65,10 @@ class Registry:
         if len(found) > 1:
             providers = " and ".join(entry.provider for entry in found)
             raise CtxError(f"The {kind} '{name}' is provided by both {providers}. Uninstall one of them.")
-        return found[0].factory(member, *args) if colon else found[0].factory(*args)
+        try:
+            return found[0].factory(member, *args) if colon else found[0].factory(*args)
+        except ImportError as error:
+            raise CtxError(f"The {kind} '{name}' of the plugin {found[0].provider} is broken: {error}.") from error
 
 
 @functools.cache

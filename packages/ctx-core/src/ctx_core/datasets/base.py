@@ -1,5 +1,6 @@
 """The two shapes a dataset takes, and the contract of a reader."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,8 @@ from torch import Tensor
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped
 from ctx_core.registry import plugins
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -135,7 +138,12 @@ def read_dataset(path: str | Path | Dataset, options: ReadOptions | None = None)
 
 
 def _recognise(path: Path) -> str:
-    readers: dict[str, Reader] = {name: plugins().create("dataset", name) for name in plugins().names("dataset")}
+    readers: dict[str, Reader] = {}
+    for name in plugins().names("dataset"):
+        try:
+            readers[name] = plugins().create("dataset", name)
+        except CtxError as error:  # one broken plugin must not hide the other layouts
+            log.warning("%s", error)
     for fallback in (False, True):
         names = [name for name, reader in readers.items() if reader.fallback == fallback and reader.recognises(path)]
         if len(names) > 1:

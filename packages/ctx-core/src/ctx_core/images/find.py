@@ -62,7 +62,10 @@ def _listing(folder: str) -> tuple[list[str], list[str]]:
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
-            if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+            if entry.is_symlink() and os.path.isdir(entry):
+                if not Path(folder).resolve().is_relative_to(Path(entry).resolve()):  # a link up would add strangers
+                    folders.append(entry.name)
+            elif entry.is_dir(follow_symlinks=False):
                 folders.append(entry.name)
             elif entry.name.lower().endswith(SUFFIXES):
                 images.append(entry.name)

@@ -16,6 +16,7 @@ from ctx_core.mimic.whitening import Whitening
 from ctx_core.runtime import Runtime
 
 Kind = Literal["svm", "prototype", "set_to_set"]
+MAX_CHANNELS = 8192  # the weights grow with its square
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Architecture:
     anchored: bool = False  # start from the teacher's method on the student's supports, and learn a correction
     trust: float = 1.0  # the share of that correction that is applied after training
     anchor_c: float = 0.7  # D times the C of the SVM that it starts from
+
+    def __post_init__(self) -> None:
+        if self.channels > MAX_CHANNELS:
+            raise CtxError(f"A mimic reads up to {MAX_CHANNELS:,} channels, not {self.channels:,}. Reduce them first.")
 
     @property
     def width(self) -> int:
