@@ -104,7 +104,7 @@ def test_the_publishers_tables_give_their_220_concepts(shared_data):
 def test_scenes_have_traits_between_zero_and_one(generator, index):
     problem = generator.problem("train", index, "scene")
     traits = np.array([picture.traits for picture in problem.positives + problem.negatives])
-    assert traits.shape == (14, TRAITS)
+    assert traits.shape == (14, sum(TRAITS.values()))
     assert 0 <= np.nanmin(traits) <= np.nanmax(traits) <= 1
     if problem.concept.startswith("count"):
         counts = [
@@ -118,7 +118,7 @@ def test_facts_leave_out_the_novel_attribute_and_count_strokes(generator):
     facts = Facts(generator.shapes)
     assert facts.widths["attributes"] == len(generator.abstract.attributes) - 1
     free_form, abstract = (generator.problem("train", 0, family).positives[0] for family in ("ff", "hd"))
-    shapes, _, counts, _ = np.split(facts([free_form, abstract]), np.cumsum(list(facts.widths.values()))[:-1], axis=1)
+    shapes, _, counts, *_ = np.split(facts([free_form, abstract]), np.cumsum(list(facts.widths.values()))[:-1], axis=1)
     assert counts[0, :10].sum() == len(strokes(free_form))
     assert np.isnan(shapes[0]).all()
     assert shapes[1].argmax() == abstract.shapes[0]

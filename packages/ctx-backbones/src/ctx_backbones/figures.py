@@ -55,7 +55,7 @@ class FigureNet(nn.Module):
             nn.Flatten(),
             _dense(4 * width * (patch // 16) ** 2, hidden),
             nn.ReLU(),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
         self.pose = nn.Sequential(
             nn.BatchNorm1d(2 * MEASURES - 2, affine=False), nn.Linear(2 * MEASURES - 2, POSE_WIDTH), nn.ReLU()
         )
@@ -92,10 +92,10 @@ class FigureNet(nn.Module):
 
 class Figures(DrawingBackbone):
     size = PAGE
-    batch_size = 64
 
     def __init__(self, patch: int = 48, width: int = 48, hidden: int = 256) -> None:
         self.patch, self.width, self.hidden = patch, width, hidden
+        self.batch_size = 64 if width <= 48 else 32
 
     def fingerprint(self) -> str:
         return f"figures {self.patch} {self.width} {self.hidden}"

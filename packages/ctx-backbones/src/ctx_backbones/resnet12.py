@@ -46,7 +46,7 @@ class ResNet12(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="leaky_relu")
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pages: Tensor) -> Tensor:
         x = (pages[..., None] / 127.5 - 1).permute(0, 3, 1, 2)  # [-1, 1], channels last

@@ -67,11 +67,12 @@ class AbstractProblems:
 def _divide(concepts: list[Concept]) -> dict[str, list[Concept]]:
     splits = {"test_hd_novel": [concept for concept in concepts if NOVEL_ATTRIBUTE in concept]}
     seen = [concept for concept in concepts if NOVEL_ATTRIBUTE not in concept]
-    pairs = [concept for concept in seen if len(concept) == 2]
+    singles: list[Concept] = [concept for concept in seen if len(concept) == 1]
+    pairs: list[Concept] = [concept for concept in seen if len(concept) == 2]
     pairs.sort(key=lambda pair: (pair != OFFICIAL_TEST_PAIR, Random("-".join(pair)).random()))
     most = len(pairs) // 4
     for split, wanted in HELD_OUT_PAIRS.items():
         count = min(wanted, most)
         splits[split], pairs = pairs[:count], pairs[count:]
-    splits["train"] = [concept for concept in seen if len(concept) == 1] + pairs
+    splits["train"] = singles + pairs
     return splits

@@ -23,13 +23,13 @@ class Facts:
     - `shapes`: a distribution over the library, shared equally by the picture's shapes.
     - `attributes`: 1 or 0 for a lone shape. The novel attribute is left out, since it is held out for testing.
     - `strokes`: for free-form pictures, counts of strokes by kind and style, of turns by angle, and of joins by kind.
-    - `traits`: of a scene, each from 0 to 1.
+    - `kinds` and `layout`: a scene's traits, each from 0 to 1.
     """
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
         names = sorted({name for shape in shapes for name in shape.attributes} - {NOVEL_ATTRIBUTE})
         self.attributes = np.array([[shape.attributes.get(name, np.nan) for name in names] for shape in shapes], "f4")
-        self.widths = {"shapes": len(shapes), "attributes": len(names), "strokes": STROKE_COUNTS, "traits": TRAITS}
+        self.widths = {"shapes": len(shapes), "attributes": len(names), "strokes": STROKE_COUNTS, **TRAITS}
 
     def __call__(self, pictures: Sequence[Picture]) -> NDArray[np.float32]:
         """The targets side by side, [len(pictures), sum of widths]."""
@@ -43,7 +43,7 @@ class Facts:
             elif programs := [mark.program for mark in picture.marks if isinstance(mark, Figure)]:
                 facts["strokes"][row] = sum(map(stroke_counts, programs))
             if picture.traits:
-                facts["traits"][row] = picture.traits
+                facts["kinds"][row], facts["layout"][row] = np.split(np.array(picture.traits), [TRAITS["kinds"]])
         return np.concatenate(list(facts.values()), axis=1)
 
 

@@ -25,7 +25,7 @@ STYLES = tuple(Style)
 def free_form_problem(split: str, rng: Random) -> Problem:
     """Programs of nine strokes appear in the test split alone."""
     lengths = rng.choice(HELD_OUT_LENGTHS if split == "test_ff" else SEEN_LENGTHS)
-    concept = [_program(length, rng) for length in lengths]
+    concept = [random_program(length, rng) for length in lengths]
     negatives: list[list[Program]] = []
     while len(negatives) < SIDE:
         changed = list(concept)
@@ -55,7 +55,7 @@ def change_one_stroke(program: Program, rng: Random) -> Program:
     return (*program[:index], new, *program[index + 1 :])
 
 
-def _program(length: int, rng: Random) -> Program:
+def random_program(length: int, rng: Random) -> Program:
     strokes: list[Stroke] = []
     while len(strokes) < length:
         strokes += rng.choice([motif for motif in MOTIFS if len(motif) <= length - len(strokes)])

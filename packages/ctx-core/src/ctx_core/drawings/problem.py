@@ -34,10 +34,14 @@ class Problem:
     positives: tuple[Picture, ...]
     negatives: tuple[Picture, ...]
 
-    @property
-    def exact(self) -> bool:
-        """Whether the positives are all one drawing, and the pictures alone show that this kind of concept is meant."""
-        return self.family == "ff" or (self.family == "bd" and len(self.positives[0].shapes) == 2)
+    def exact(self, picture: Picture) -> bool:
+        """Whether the picture alone shows that the concept is one exact drawing.
+
+        Plain lines never do: any other drawing is made of them too, and its concept could be anything.
+        """
+        if self.family != "ff" and len(picture.shapes) != 2:
+            return False
+        return any(stroke.style for mark in picture.marks if isinstance(mark, Figure) for stroke in mark.program)
 
 
 def pose(

@@ -5,13 +5,17 @@ from random import Random
 
 import numpy as np
 
-from ctx_core.drawings.strokes import Points, rotation
+from ctx_core.drawings.free_form import change_one_stroke, random_program
+from ctx_core.drawings.strokes import Points, rotation, trace
 
 CLOSED_KINDS = (
     *("circle", "triangle", "quadrangle", "polygon", "concave", "star", "blob", "dented", "necked", "jagged"),
     *("sector", "crescent", "eight"),
 )
-OPEN_KINDS = ("line", "angle", "arc", "curve", "wave", "corners", "spiral", "loop", "branches", "comb", "tangle")
+OPEN_KINDS = (
+    *("line", "angle", "arc", "curve", "wave", "corners", "spiral", "loop", "branches", "comb", "tangle"),
+    "program",
+)
 MARKED_KINDS = ("hatched", "divided", "tailed")  # a closed outline with lines added
 KINDS = CLOSED_KINDS + OPEN_KINDS + MARKED_KINDS
 KIND_GROUPS = (  # opposite pairs, then the simplest three
@@ -85,6 +89,8 @@ def _open(kind: str, rng: Random) -> Points:
             points = (teeth[:, None] + rng.uniform(0.4, 1) * np.array([0, 1j, rng.choice((0, -1j)), 0])).ravel()
         case "tangle":
             points = _polygon([rng.uniform(0.6, 1) for _ in range(5)], rng)[[0, 2, 4, 1, 3][: rng.randint(4, 5)]]
+        case "program":
+            points = trace(change_one_stroke(random_program(rng.randint(3, 7), rng), rng))
         case "arc":
             points = 1j * np.exp(1j * SPAN * rng.uniform(0.7, 2.6))
         case "curve":

@@ -8,7 +8,7 @@ import numpy as np
 from ctx_core.drawings.canvas import Outline
 from ctx_core.drawings.scene_objects import KIND_GROUPS, KINDS
 
-TRAITS = len(KINDS) + 2 * len(KIND_GROUPS) + 34
+TRAITS = {"kinds": len(KINDS) + 2 * len(KIND_GROUPS) + 1, "layout": 33}
 
 
 def scene_traits(

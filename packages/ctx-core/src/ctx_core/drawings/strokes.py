@@ -62,7 +62,7 @@ def walk(program: Program, start: complex = 0j, heading: complex = 1) -> Iterato
 def along(sweep: float, fractions: NDArray[np.float64]) -> tuple[Points, Points]:
     """Positions and headings at `fractions` of a stroke of size 1 that starts at 0, heading along x."""
     headings = np.exp(1j * math.radians(sweep) * fractions)
-    return (1j * (1 - headings) if sweep else fractions + 0j), headings
+    return np.asarray(1j * (1 - headings) if sweep else fractions, np.complex128), headings
 
 
 @lru_cache(maxsize=4096)

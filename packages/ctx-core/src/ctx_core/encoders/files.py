@@ -38,7 +38,7 @@ class FileSource(Source):
             torch.default_generator.manual_seed(rng.getrandbits(63))
             rows = self.training.sampler.draw(self.settings.batch_size)
         inputs = self._inputs(rows, rng if self.settings.augment == "fresh" else None)
-        return Batch(inputs, torch.zeros(len(rows), dtype=torch.bool), torch.empty(*rows.shape, 0))
+        return Batch(inputs, torch.zeros(rows.shape, dtype=torch.bool), torch.empty(*rows.shape, 0))
 
     def validation(self, count: int) -> Tensor | None:
         """From the first validation split, if its problems have sides of one size."""

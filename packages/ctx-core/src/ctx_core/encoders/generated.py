@@ -55,7 +55,7 @@ class GeneratedSource(Source):
         facts = self.known([picture for problem in problems for picture in problem.positives + problem.negatives])
         return Batch(
             self._inputs(problems, rng),
-            torch.tensor([problem.exact for problem in problems]),
+            torch.tensor([[[*map(p.exact, side)] for side in (p.positives, p.negatives)] for p in problems]),
             torch.from_numpy(facts).view(count, 2, SIDE, -1),
         )
 

@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024) for matrices and filters, with AdamW for the other parameters."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,9 +26,10 @@ class Muon(torch.optim.AdamW):
         dtype: torch.dtype = torch.float32,
     ) -> None:
         """Each part comes with the rate of its matrices, or None to leave them to AdamW. `dtype` orthogonalizes."""
-        others, groups = [], []
+        others: list[nn.Parameter] = []
+        groups: list[dict[str, Any]] = []
         for module, matrix_rate in parts:
-            matrices = []
+            matrices: list[nn.Parameter] = []
             for parameter in module.parameters():
                 (matrices if matrix_rate is not None and _is_matrix(parameter) else others).append(parameter)
             groups += [{"params": matrices, "lr": matrix_rate}] if matrices else []

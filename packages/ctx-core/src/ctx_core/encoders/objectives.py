@@ -55,9 +55,8 @@ class Supervised(nn.Module):
         loss, contrasts = ridge_loss(codes.features, self.log_scale.exp()), contrastive_loss(codes.sharp)
         if self.side_tasks is None:
             return loss + contrasts.mean()
-        loss = loss + (contrasts * exact).sum() / exact.sum().clamp(min=1)
+        alike = exact[:, 0].all(1)
+        loss = loss + (contrasts * alike).sum() / alike.sum().clamp(min=1)
         if codes.gate is not None:
-            loss = loss + F.binary_cross_entropy_with_logits(
-                codes.gate, exact.float().view(-1, 1, 1, 1).expand_as(codes.gate)
-            )
+            loss = loss + F.binary_cross_entropy_with_logits(codes.gate[..., 0], exact.float())
         return loss + self.side_tasks(codes.graded.flatten(0, 2), facts.flatten(0, 2))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-WEIGHTS = {"shapes": 0.3, "attributes": 20.0, "strokes": 1.0, "traits": 15.0}
+WEIGHTS = {"shapes": 0.3, "attributes": 20.0, "strokes": 1.0, "kinds": 8.0, "layout": 15.0}
 
 
 class SideTasks(nn.Module):
@@ -25,7 +25,7 @@ class SideTasks(nn.Module):
             self.widths, self.heads(features).split(sizes, 1), facts.split(sizes, 1), strict=True
         ):
             known, fact = ~fact.isnan(), fact.nan_to_num()
-            if name in ("attributes", "traits"):
+            if name in ("attributes", "kinds", "layout"):
                 losses = F.binary_cross_entropy_with_logits(guess, fact, reduction="none")
             elif name == "strokes":
                 losses = F.smooth_l1_loss(guess, fact, reduction="none")

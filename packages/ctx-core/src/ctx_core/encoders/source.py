@@ -17,12 +17,13 @@ from ctx_core.datasets import Embedded
 from ctx_core.errors import CtxError
 from ctx_core.runtime import Runtime
 
+LIGHT_BATCH = 64
 Item = TypeVar("Item")
 
 
 class Batch(NamedTuple):
     inputs: Tensor  # [B, 2, K, ...] preprocessed images: positives then negatives, each side ending in its query
-    exact: Tensor  # [B] whether the positives are known to be all one drawing
+    exact: Tensor  # [B, 2, K] whether a picture shows that its concept is one exact drawing
     facts: Tensor  # [B, 2, K, F] targets of the side tasks, NaN where unknown
 
 
@@ -44,10 +45,10 @@ class Source(ABC):
         """The test problems, encoded by the trained `backbone`."""
 
 
-def spare_cores(runtime: Runtime) -> int:
-    """Preparing a drawing takes about half as long as training on it does on one core."""
+def spare_cores(backbone: Backbone, runtime: Runtime) -> int:
+    """How many workers pay. On a CPU they do only for the lightest encoders, where preparing is a third of the work."""
     if runtime.device.type == "cpu":
-        return (torch.get_num_threads() + 1) // 3
+        return (torch.get_num_threads() + 1) // 3 if backbone.batch_size >= LIGHT_BATCH else 0
     return min(16, max(1, (os.cpu_count() or 1) // distributed.world_size() - 1))
 
 

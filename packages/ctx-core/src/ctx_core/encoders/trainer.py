@@ -22,7 +22,6 @@ from ctx_core.evaluation import Protocol, evaluate_trained
 from ctx_core.results import Report
 from ctx_core.runtime import Runtime
 from ctx_core.training import Job, Model, Run, Trainer, fit
-from ctx_core.training.runs import is_run
 
 Objective = Callable[[int, Source], nn.Module]  # from the number of channels and the source
 
@@ -56,45 +55,49 @@ def train_encoder(
     if settings.augment == "stored":
         raise CtxError("--augment stored needs DATA and a frozen encoder. Use --augment fresh or none.")
     protocol = Protocol(episodes=settings.episodes, hierarchy=settings.hierarchy)
-    workers = spare_cores(runtime) if settings.workers is None else settings.workers
-    source = (
-        FileSource(job.dataset(), backbone, settings, workers)
-        if job.data
-        else GeneratedSource(backbone, settings, workers)
+    workers = spare_cores(backbone, runtime) if settings.workers is None else settings.workers
+    source: Source = (
+        GeneratedSource(backbone, settings, workers)
+        if job.data is None
+        else FileSource(job.dataset(), backbone, settings, workers)
     )
-    inherited = (
-        Run.open(backbone.name).used() if isinstance(backbone, TrainedBackbone) and is_run(backbone.name) else ()
-    )
-    used = {*source.used, *inherited}
+    used = set(source.used)
+    if isinstance(backbone, TrainedBackbone):
+        used |= Run.open(backbone.path).used()
     job.run.record_used(used)
 
+    task = _task(job, backbone, source, objective, head)
+    with sharing_cores(workers):
+        fit(task, settings, runtime, job.run)
+        task.batches = None  # ends the workers
+        tests = source.held_out(_save(job.run, task, backbone), runtime)
+    trained = {task.head.name: task.head.classifier()} if task.head else {}
+    evaluation = evaluate_trained(tests, trained, used, protocol, runtime)
+    if job.data is None:  # Generated pictures are in no file that a gallery could show.
+        evaluation.galleries = []
+    return evaluation.report()
+
+
+def _task(
+    job: Job[Any], backbone: Backbone, source: Source, objective: Objective | None, head: Callable[[int], Head] | None
+) -> EncoderTask:
     encoder = backbone.module().eval()
     if objective and next(encoder.parameters(), None) is None:
         raise CtxError(f"The backbone {backbone.name} has no weights to train. Choose another --backbone.")
     with torch.no_grad():
         channels = encoder(backbone.preprocess(Image.new("RGB", (64, 64), "white"))[None]).shape[-1]
-    made = head(channels) if head else None
-    task = EncoderTask(
-        encoder,
-        objective(channels, source) if objective else None,
-        made,
-        source,
-        settings,
-        runtime,
-        backbone.pretrained,
-    )
-    with sharing_cores(workers):
-        fit(task, settings, runtime, job.run)
-        task.batches = None
-        tensors, info = made.stored() if made else ({}, {})
-        if objective:
-            weights = distributed.from_first_rank({name: t.cpu() for name, t in encoder.state_dict().items()})
-            backbone = trained = TrainedBackbone(backbone, weights, job.run)
-            job.run.save_model({**tensors, **trained.tensors()}, {**info, "encoder": trained.base.name})
-        else:
-            job.run.save_model(tensors, {**info, "backbone": backbone.name, "fingerprint": backbone.fingerprint()})
-        tests = source.held_out(backbone, runtime)
-    evaluation = evaluate_trained(tests, {made.name: made.classifier()} if made else {}, used, protocol, runtime)
-    if not job.data:  # Generated pictures are in no file that a gallery could show.
-        evaluation.galleries = []
-    return evaluation.report()
+    classifier = head(channels) if head else None
+    loss = objective(channels, source) if objective else None
+    return EncoderTask(encoder, loss, classifier, source, job.settings, job.runtime, backbone.pretrained)
+
+
+def _save(run: Run, task: EncoderTask, backbone: Backbone) -> Backbone:
+    """Writes the model, and returns the backbone as training left it."""
+    tensors, info = task.head.stored() if task.head else ({}, {})
+    if task.objective is None:
+        run.save_model(tensors, {**info, "backbone": backbone.name, "fingerprint": backbone.fingerprint()})
+        return backbone
+    weights = {name: tensor.cpu() for name, tensor in task.encoder.state_dict().items()}
+    trained = TrainedBackbone(backbone, distributed.from_first_rank(weights), run)  # BatchNorm differs among ranks.
+    run.save_model({**tensors, **trained.tensors()}, {**info, "encoder": trained.base.name})
+    return trained
