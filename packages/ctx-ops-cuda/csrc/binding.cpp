@@ -2,6 +2,7 @@
 #include <pybind11/pybind11.h>
 
 #include <cstring>
+#include <vector>
 
 #include "kernels.h"
 
@@ -24,19 +25,34 @@ class FieldWriter {
   explicit FieldWriter(Call& call) : next_(reinterpret_cast<char*>(&call.args)), end_(next_ + sizeof call.args) {}
 
   void write(py::handle field) {
-    if (PyLong_Check(field.ptr())) return put(field.cast<Index>());
-    if (PyFloat_Check(field.ptr())) return put(field.cast<double>());
-    if (field.is_none()) return put(View{});
-    static PyObject* const data_ptr = PyUnicode_InternFromString("data_ptr");
-    static PyObject* const stride = PyUnicode_InternFromString("stride");
-    const py::tuple strides = call_method(field, stride);
-    const auto stride_of = [&](size_t dim) { return dim < strides.size() ? strides[dim].cast<Index>() : 0; };
-    void* data = reinterpret_cast<void*>(call_method(field, data_ptr).cast<uintptr_t>());
-    if (!data && field.attr("numel")().cast<Index>()) throw py::value_error("a tensor has no memory of its own");
-    put(View{data, stride_of(0), stride_of(1)});
+    if (PyLong_Check(field.ptr())) put(integer(field));
+    else if (PyFloat_Check(field.ptr())) put(PyFloat_AS_DOUBLE(field.ptr()));
+    else put(field.is_none() ? View{} : view(field));
   }
 
  private:
+  // A tensor whose last dimension is strided is copied, and the copy lives as long as this writer.
+  View view(py::handle tensor) {
+    static PyObject* const data_ptr = PyUnicode_InternFromString("data_ptr");
+    static PyObject* const stride = PyUnicode_InternFromString("stride");
+    py::tuple strides = call_method(tensor, stride);
+    const size_t dims = strides.size();
+    const auto stride_of = [&](size_t dim) { return dim < dims ? integer(PyTuple_GET_ITEM(strides.ptr(), dim)) : 1; };
+    if (stride_of(dims - 1) != 1) {
+      tensor = copies_.emplace_back(tensor.attr("contiguous")());
+      strides = call_method(tensor, stride);
+    }
+    void* data = reinterpret_cast<void*>(integer(call_method(tensor, data_ptr)));
+    if (!data && integer(tensor.attr("numel")())) throw py::value_error("a tensor has no memory of its own");
+    return {data, stride_of(0), stride_of(1)};
+  }
+
+  static Index integer(py::handle number) {
+    const Index value = PyLong_AsLongLong(number.ptr());
+    if (value == -1 && PyErr_Occurred()) throw py::error_already_set();
+    return value;
+  }
+
   static py::object call_method(py::handle object, PyObject* name) {
     PyObject* result = PyObject_CallMethodNoArgs(object.ptr(), name);
     if (!result) throw py::error_already_set();
@@ -52,19 +68,16 @@ class FieldWriter {
 
   char* next_;
   char* const end_;
+  std::vector<py::object> copies_;
 };
 
 Index launch(uintptr_t entry, int kernel, int dtype, bool backward, const py::tuple& fields, int threads, int device,
              uintptr_t stream, uintptr_t workspace) {
-  Call call{Kernel(kernel),
-            Dtype(dtype),
-            backward,
-            threads,
-            device,
-            reinterpret_cast<void*>(stream),
-            reinterpret_cast<void*>(workspace),
-            {}};
-  std::memset(&call.args, 0, sizeof call.args);  // fields left off the end are null
+  Call call;
+  std::memset(&call, 0, sizeof call);  // fields left off the end are null
+  call.kernel = Kernel(kernel), call.dtype = Dtype(dtype), call.backward = backward;
+  call.threads = threads, call.device = device;
+  call.stream = reinterpret_cast<void*>(stream), call.workspace = reinterpret_cast<void*>(workspace);
   FieldWriter writer(call);
   for (py::handle field : fields) writer.write(field);
   py::gil_scoped_release unlocked;

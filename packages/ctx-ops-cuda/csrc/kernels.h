@@ -15,7 +15,7 @@ namespace ctx {
 
 using Index = int64_t;
 
-// A tensor's address and its first two strides, in elements. Rows of features or logits are dense.
+// A tensor's address and its first two strides, in elements. Its last dimension is dense.
 struct View {
   void* data;
   Index outer, inner;

@@ -69,17 +69,18 @@ struct Slots {
   CTX_INLINE V& operator[](int c) const { return first[c * Team::size()]; }
 };
 
-// With two classes the sums stay in registers. on_row() is called for each real support.
+// With two classes the sums stay in registers, and with few supports one can be had from the other without loss.
+// on_row() is called for each real support.
 template <class V, class T, class SideOf, class OnRow>
 CTX_INLINE Moments<V> two_prototypes(const Prototypes& a, const Column<V, T>& support, SideOf side_of, Kept kept,
                                      const float* shares, V& negative, V& positive, OnRow on_row) {
-  V no{}, yes{};
+  V all{}, yes{};
   const Moments<V> moments = measure(support, side_of, kept, a.standardize, [&](int side, V step) {
     on_row();
-    no = no + step * float(1 - side);
+    all = all + step;
     yes = yes + step * float(side);
   });
-  negative = prototype(no, shares[0], moments);
+  negative = prototype(all - yes, shares[0], moments);
   positive = prototype(yes, shares[1], moments);
   return moments;
 }
@@ -89,7 +90,7 @@ template <class V, class T, class OnRow>
 CTX_INLINE Moments<V> build_prototypes(const Prototypes& a, Index b, Index d, const Classes& classes,
                                        Slots<V> prototypes, OnRow on_row) {
   const Column<V, T> support(a.support, b, a.S, d, a.D);
-  if (kRowsInFlight == 1 && a.C == 2)  // the GPU has a kernel of its own for this
+  if (kRowsInFlight == 1 && a.C == 2 && a.S <= kFewRows)  // the GPU has a kernel of its own for this
     return two_prototypes(a, support, classes.labels, classes.kept, classes.shares, prototypes[0], prototypes[1],
                           on_row);
   for (int c = 0; c < a.C; ++c) prototypes[c] = V{};

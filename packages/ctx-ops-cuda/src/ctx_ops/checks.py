@@ -39,7 +39,9 @@ def _logits(logits: Tensor) -> None:
 
 
 def _number(name: str, x: float | Tensor, like: Tensor) -> None:
-    if isinstance(x, Tensor) and (x.dim() != 0 or not (x.is_cpu or x.device == like.device)):
+    if type(x) is float or not isinstance(x, Tensor):
+        return
+    if x.dim() != 0 or not (x.is_cpu or x.device == like.device):
         raise ValueError(f"{name} must be a number, or a 0-d tensor on the CPU or {like.device}, not {_describe(x)}")
 
 

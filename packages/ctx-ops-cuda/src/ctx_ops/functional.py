@@ -69,7 +69,7 @@ def prototype_scores(
 
     labels [B,S] is int64; one outside 0..C-1 marks padding. An empty class scores 0.
     """
-    return _prototype_scores.run(support, labels, query, n_classes, standardize)
+    return _prototype_scores.run(support, labels, query, int(n_classes), bool(standardize))
 
 
 def svm_fit(x: Tensor, labels: Tensor, c: float = 1.0) -> tuple[Tensor, Tensor]:

@@ -18,13 +18,8 @@ Launch = Callable[[int, bool, Tensor, tuple[object, ...]], None]
 Number = float | Tensor
 
 
-def _dense(x: Tensor) -> Tensor:
-    """Only the last dimension needs to be contiguous."""
-    return x if x.is_contiguous() or x.stride(-1) == 1 else x.contiguous()
-
-
 def _scalar(x: Number, like: Tensor) -> tuple[Tensor | None, float]:
-    if not isinstance(x, Tensor):
+    if type(x) is float or not isinstance(x, Tensor):  # the first test is much the quicker
         return None, float(x)
     if x.device == like.device or type(x) not in PLAIN:  # a traced number has no value to read
         return x.float(), 0.0
@@ -36,7 +31,7 @@ def standardize(
 ) -> tuple[Tensor, Tensor]:
     (batch, rows, width), queries = support.shape, query.shape[1]
     outputs = support.new_empty(batch, rows, width), query.new_empty(batch, queries, width)
-    fields = (batch, rows, queries, width, _dense(support), _dense(query), mask, *outputs, *grads)
+    fields = (batch, rows, queries, width, support, query, mask, *outputs, *grads)
     launch(STANDARDIZE, bool(grads), support, fields)
     return outputs
 
@@ -44,15 +39,14 @@ def standardize(
 def standardize_backward(
     launch: Launch, grad_support: Tensor, grad_query: Tensor, support: Tensor, query: Tensor, mask: Tensor | None
 ) -> tuple[Tensor, Tensor]:
-    return standardize(launch, support, query, mask, _dense(grad_support), _dense(grad_query))
+    return standardize(launch, support, query, mask, grad_support, grad_query)
 
 
 def _prototypes(
     support: Tensor, labels: Tensor, query: Tensor, n_classes: int, n_clauses: int, standardize: bool
 ) -> tuple[Any, ...]:
     batch, rows, width = support.shape
-    support, query = _dense(support), _dense(query)
-    return batch, rows, query.shape[1], width, n_classes, n_clauses, bool(standardize), support, labels, query
+    return batch, rows, query.shape[1], width, n_classes, n_clauses, standardize, support, labels, query
 
 
 def prototype_scores(
@@ -69,7 +63,7 @@ def prototype_scores_backward(
 ) -> tuple[Tensor, Tensor]:
     fields = _prototypes(support, labels, query, n_classes, -1, standardize)
     outputs = support.new_empty(support.shape), query.new_empty(query.shape)
-    launch(PROTOTYPES, True, support, (*fields, *NO_CLAUSES, _dense(grad), *outputs))
+    launch(PROTOTYPES, True, support, (*fields, *NO_CLAUSES, grad, *outputs))
     return outputs
 
 
@@ -105,14 +99,14 @@ def clause_scores_backward(
     shares = query.new_empty((*query.shape[:2], 2), dtype=torch.float32)
     outputs = support.new_empty(support.shape), query.new_empty(query.shape), shares
     fields = _clauses(support, labels, query, clauses, margin, scale)
-    launch(PROTOTYPES, True, support, (*fields, _dense(grad), *outputs))
+    launch(PROTOTYPES, True, support, (*fields, grad, *outputs))
     return outputs
 
 
 def svm_fit(launch: Launch, x: Tensor, labels: Tensor, c: float) -> tuple[Tensor, Tensor]:
     batch, rows, width = x.shape
     w, b = x.new_empty(batch, width), x.new_empty(batch)
-    launch(SVM, False, x, (batch, rows, width, c, _dense(x), labels, w, b))
+    launch(SVM, False, x, (batch, rows, width, c, x, labels, w, b))
     return w, b
 
 
@@ -136,7 +130,7 @@ def inside(launch: Launch, logits: Tensor, sets: Tensor, *grad: Tensor) -> Tenso
     out = logits.new_empty((*logits.shape[:-1], n_classes if grad else n_sets))
     if out.numel():
         rows = out.numel() // out.shape[-1]
-        launch(INSIDE, bool(grad), logits, (rows, n_classes, n_sets, logits.contiguous(), _dense(sets), out, *grad))
+        launch(INSIDE, bool(grad), logits, (rows, n_classes, n_sets, logits.contiguous(), sets, out, *grad))
     return out
 
 
