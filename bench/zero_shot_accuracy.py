@@ -22,7 +22,6 @@ ROWS = {
     "qfsl": ("qfsl", {}),
     "transductive": ("csnl", POOL),
     "mixed pool": ("csnl", POOL | {"pool": "mixed"}),
-    "weights at zero": ("csnl", {"hypernym_weight": 0}),
     "prior only": ("csnl", {"steps": 0}),
     "loss only": ("csnl", {"rule_prior": False}),
     "attributes": ("csnl", {"attributes": CIFAR / "attributes.csv"}),

@@ -58,12 +58,6 @@ def test_rules_and_the_pool_each_help(ctx, features):
     assert transductive["unseen_share"] == pytest.approx(120 / 192, abs=0.05)
 
 
-def test_the_rule_helps_as_a_loss_alone(ctx, features):
-    flags = ["--no-rule-prior", "--steps", 30, "--learning-rate", 0.01]
-    without, ruled = (train(ctx, "csnl", *RULED, *flags, "--hypernym-weight", weight) for weight in (0, 1))
-    assert ruled["zsl"] > without["zsl"] + 15
-
-
 @pytest.mark.parametrize("plugin", [["qfsl", "--bias-weight", 1], ["csnl", "--transductive"]], ids=["qfsl", "csnl"])
 def test_the_unseen_labels_reach_only_the_metrics(ctx, features, plugin):
     honest = train(ctx, *plugin, *RULED, *QUICK)

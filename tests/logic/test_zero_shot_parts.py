@@ -15,6 +15,7 @@ from torch.nn.functional import normalize, one_hot
 from ctx_core.hierarchy import Hierarchy
 from ctx_logic import Knowledge, RuleLoss
 from ctx_logic.readers.attributes import Attributes
+from ctx_logic.rules.loading import plugin_rule
 from ctx_logic.rules.predicates import Predicates, softmax_odds
 from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
@@ -41,7 +42,7 @@ def world(per_class=30):
 
 
 def solved(problem):
-    return closed_form(problem, class_kernel(problem.vectors, []), 0.3, 1.0, 0.0)
+    return closed_form(problem, class_kernel(problem.vectors[:K], []), 0.3, 1.0, 0.0)
 
 
 @given(st.integers(0, 10_000))
@@ -159,10 +160,31 @@ def test_the_exported_scorer_is_the_model_that_was_trained(narrow):
     )
 
 
+def test_the_total_loss_is_the_papers_at_the_scheduled_margin():
+    problem, test, _ = world()
+    holds = (torch.arange(K) < 8)[:, None]
+    knowledge = Knowledge.of(problem.knowledge.classes, attributes=Attributes(["early"], holds, holds))
+    problem = replace(problem, knowledge=knowledge, vectors=torch.cat([problem.vectors, torch.zeros(1, 6)]), pool=test)
+    rules = [(rule, 0.5) for rule in plugin_rule("attribute", knowledge, both_ways=True).losses]
+    objective = Objective(5.0, 16, True, bias_weight=2.0, rules=rules, pool_rule_weight=3.0, margins=(8, 2, 6))
+    embedding = Embedding(problem, solved(problem), objective, narrow=True)
+    labelled, pool, margin = embedding.batch(5)
+    known, unknown = (5 * embedding.scorer().scores(x, K + 1).double() for x in (problem.images[labelled], test[pool]))
+
+    def rule_loss(logits):
+        a, b = logits[:, :K].softmax(1)[:, :8].sum(1).logit() - math.log(8 / 16), logits[:, K]
+        return sum((1 + 1 / (p.exp() + q.exp() + (p + q + 3).exp())).log().mean() for p, q in ((-a, b), (a, -b)))
+
+    expected = torch.nn.functional.cross_entropy(known[:, :K], problem.labels[labelled])
+    expected += -2 * unknown[:, :K].softmax(1)[:, UNSEEN].sum(1).log().mean()
+    expected += 0.5 * (rule_loss(known) + 3 * rule_loss(unknown))
+    assert embedding(labelled, pool, margin).item() == pytest.approx(float(expected), rel=1e-5)
+
+
 def test_validation_hides_seen_classes_and_never_tests_on_its_training_images():
     problem, test, _ = world()
     folds = validation_folds(replace(problem, pool=test, unseen_share=1.0), 0)
-    assert torch.stack([fold.problem.unseen for fold in folds]).sum(0).max() == 1
+    assert torch.stack([fold.problem.unseen for fold in folds[:4]]).sum(0).max() == 1
     for inner, images, labels in folds:
         assert not inner.unseen[inner.labels].any() and not (inner.unseen & UNSEEN).any()
         assert torch.cdist(inner.images.features, images.features).min() > 0.01

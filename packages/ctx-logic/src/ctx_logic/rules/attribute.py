@@ -11,6 +11,6 @@ class AttributeRule(Rule):
         link = "iff" if both_ways else "implies"
         return [f"forall x, a in attributes: inside(x, a) {link} isA(x, a)"] if knowledge.attributes else []
 
-    def traits(self, knowledge: Knowledge) -> Tensor:
+    def traits(self, knowledge: Knowledge, vectors: Tensor) -> Tensor:
         values = knowledge.attribute_values
         return (values - values.amin(0)) / (values.amax(0) - values.amin(0))

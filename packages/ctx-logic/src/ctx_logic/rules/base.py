@@ -16,9 +16,10 @@ class Rule(ABC):
     def formulas(self, knowledge: Knowledge, both_ways: bool) -> Sequence[Formula | str]:
         """What joins the loss; nothing if the rule does not apply. A rule that has no converse ignores `both_ways`."""
 
-    def traits(self, knowledge: Knowledge) -> Tensor | None:
+    def traits(self, knowledge: Knowledge, vectors: Tensor) -> Tensor | None:
         """Optionally, [K, T] numbers such that classes with similar rows should look alike.
 
-        The closed-form start uses them as a prior, as strongly as held-out seen classes support.
+        `vectors` [K + H + A, W] are those of the concepts' names, and zero for a name that has none.
+        The closed-form start uses the traits as a prior, as strongly as held-out seen classes support.
         """
         return None

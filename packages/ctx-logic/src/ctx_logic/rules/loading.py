@@ -20,19 +20,20 @@ FILE = "file"  # the name that the user's own rules go by
 class CompiledRule(NamedTuple):
     name: str
     losses: list[RuleLoss]
-    traits: Tensor | None  # [K, T]
+    plugin: Rule | None
+
+    def traits(self, knowledge: Knowledge, vectors: Tensor) -> Tensor | None:
+        traits = self.plugin.traits(knowledge, vectors.cpu()) if self.plugin else None
+        if traits is None or (traits.ndim == 2 and len(traits) == len(knowledge.classes) and traits.isfinite().all()):
+            return traits
+        raise CtxError(f"The rule {self.name} gave traits of shape {list(traits.shape)}, not a finite row a class.")
 
 
 def plugin_rule(name: str, knowledge: Knowledge, both_ways: bool) -> CompiledRule:
     rule: Rule = plugins().create("rule", name)
     source = f"The rule {name}"
     losses = [RuleLoss(formula, knowledge.vocabulary, source=source) for formula in rule.formulas(knowledge, both_ways)]
-    traits = rule.traits(knowledge) if losses else None
-    if traits is not None and (
-        traits.ndim != 2 or len(traits) != len(knowledge.classes) or not traits.isfinite().all()
-    ):
-        raise CtxError(f"{source} gave traits of shape {list(traits.shape)}. They need a finite row for each class.")
-    return CompiledRule(name, losses, traits)
+    return CompiledRule(name, losses, rule)
 
 
 def file_rule(path: Path, knowledge: Knowledge) -> CompiledRule:

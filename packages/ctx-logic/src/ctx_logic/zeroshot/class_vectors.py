@@ -1,5 +1,7 @@
 """A vector for each concept: from a word-vector file, from the attribute table, or from a text encoder."""
 
+import re
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -27,7 +29,8 @@ def concept_vectors(
             raise CtxError("--attribute-vectors needs a table of attributes. Give --attributes.")
         return pad(knowledge.attribute_values, (0, 0, 0, len(others))), False
     named = torch.tensor([True] * len(knowledge.classes) + [not name.startswith("#") for name in others])
-    names = [name for name in others if not name.startswith("#")]  # xlsa17's attributes only have numbers
+    # xlsa17's attributes only have numbers, and WordNet's second `seal` is `seal.2`.
+    names = [re.sub(r"\.\d+$", "", name) for name in others if not name.startswith("#")]
     if settings.vectors:
         vectors, shared = name_vectors(settings.vectors, knowledge.classes, names), False
     else:

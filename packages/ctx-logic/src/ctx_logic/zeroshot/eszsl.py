@@ -24,7 +24,7 @@ def eszsl(problem: Problem, ridge: float, shrinkage: float, text_weight: float) 
     return Scorer(to_seen, centre @ to_seen, torch.linalg.solve(system, similarity).T, text_weight, cosine=False)
 
 
-@functools.lru_cache(maxsize=FOLDS[1])
+@functools.lru_cache(maxsize=FOLDS)
 def _moments(problem: Problem) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The features' mean, the eigenvalues and eigenvectors of X'X, and Y'X."""
     centre = problem.images.features.mean(0)

@@ -15,17 +15,18 @@ from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
 from ctx_logic.zeroshot.embedding import Embedding, Objective, concept_logits, random_start, with_concepts
 from ctx_logic.zeroshot.eszsl import eszsl
-from ctx_logic.zeroshot.problem import FOLDS, Fold, Images, Problem
+from ctx_logic.zeroshot.problem import Fold, Images, Problem
 from ctx_logic.zeroshot.scorer import Scorer
 from ctx_logic.zeroshot.search import Choice, Options, Trial, calibrate, earned, search
 from ctx_logic.zeroshot.settings import CsnlSettings, ZeroShotSettings
 
+COSTLY_FOLDS = 4  # how many of the folds repeat clustering and descent
 # Each setting's candidates, the default first.
 RIDGE = (2, 0.03, 0.1, 0.3, 1, 4, 10, 30)
 SHRINKAGE = (1, 0.01, 0.03, 0.1, 0.3, 3, 10, 100)
 TEXT_WEIGHT = (8, 0, 1, 2, 4, 16, 32, 100)
 TRUST = (0, 0.25, 0.5, 1)
-PRIOR = (0.3, 0, 0.03, 0.1, 1, 3, 10)
+PRIOR = (0.2, 0, 0.02, 0.07, 0.5, 1.5, 5)
 BALANCE = (0.6, 0, 0.3, 0.85)
 LOYALTY = (0.5, 0.1, 2, 10)
 RULE_WEIGHT = (1, 0.03, 0.2, 5)
@@ -82,11 +83,9 @@ class EmbeddingLearner:
         self.rules = [rule for rule in rules if self._weight(rule, {}) != 0]
         self.random = settings.start == "random"
         self.clusters = settings.cluster and problem.pool is not None and not self.random
-        self.priors = {
-            f"{rule.name}_prior": rule.traits
-            for rule in self.rules
-            if rule.traits is not None and settings.rule_prior and not self.random
-        }
+        shaping = self.rules if settings.rule_prior and not self.random else []
+        traits = {f"{rule.name}_prior": rule.traits(problem.knowledge, problem.vectors) for rule in shaping}
+        self.priors = {name: each for name, each in traits.items() if each is not None}
 
     def learn(self, run: Run | None = None, choice: Choice | None = None) -> Learned:
         """What an earlier `choice` holds is not searched for again."""
@@ -112,7 +111,7 @@ class EmbeddingLearner:
         if choice.get("text_weight") and self.problem.pool is None and not self.random:
             choice = earned("trust", narrowed({"trust": TRUST})["trust"], solved, choice)
 
-        folds = self.folds[: FOLDS[0]]
+        folds = self.folds[:COSTLY_FOLDS]
         solutions = [(fold.problem, self._solved(fold.problem, choice)) for fold in folds]
         starts: dict[tuple[float | None, ...], list[Start]] = {}
 
@@ -139,7 +138,7 @@ class EmbeddingLearner:
         informed = not self.random and has_pool == self.clusters and len(self.priors) == len(self.rules)
         weights = {f"{rule.name}_weight": RULE_WEIGHT for rule in self.rules if self._weight(rule, {}) is None}
         weights |= {"bias_weight": BIAS_WEIGHT} if has_pool else {}
-        rates = GENTLE_RATE if informed else FULL_RATE
+        rates: Sequence[float] = GENTLE_RATE if informed else FULL_RATE
         if informed and choice.get("trust") == 0:  # the backbone's own ranking of the unseen classes is kept
             rates = (min(rates),)
         options = _options(self.settings, learning_rate=rates, **weights)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ctx_logic.rules.knowledge import Knowledge
 
 HELD_OUT_SHARE = 0.2  # of each seen class's images
-FOLDS = (4, 8)  # fewest and most
+FOLDS = 8
 VALIDATION_IMAGES = 6000  # the folds draw on about this many, and on at least `FEWEST_IMAGES` of each class
 FEWEST_IMAGES = 20
 BETWEEN_WEIGHT = 0.3  # unseen classes differ from their predictions in the directions that seen classes differ in
@@ -71,18 +71,17 @@ def validation_folds(problem: Problem, seed: int) -> list[Fold]:
     generator, device = torch.Generator().manual_seed(seed), problem.labels.device
     labels, seen = problem.labels.cpu(), problem.seen.cpu().nonzero()[:, 0]
     n_hidden = min(max(2, min(int(problem.unseen.sum()), len(seen) // 4)), len(seen) - 2)
-    n_folds = min(max(FOLDS[0], len(seen) // n_hidden), FOLDS[1])
     counts = torch.bincount(labels)[labels]
     kept = (counts * min(1, VALIDATION_IMAGES / len(labels))).clamp(min=FEWEST_IMAGES).minimum(counts)
     rank = _rank_in_class(labels, generator)
     used, tested = rank < kept, rank < (kept * HELD_OUT_SHARE).round().clamp(min=1) * (counts > 1)
 
     hidden_sets: list[Tensor] = []
-    while len(hidden_sets) < n_folds:
+    while len(hidden_sets) < FOLDS:
         dealt, stride = _siblings_together(problem.knowledge, seen, generator), len(seen) // n_hidden
         hidden_sets += [dealt[start::stride][:n_hidden] for start in range(stride)]
     folds = []
-    for classes in hidden_sets[:n_folds]:
+    for classes in hidden_sets[:FOLDS]:
         hidden = torch.zeros(len(problem.seen), dtype=torch.bool).index_fill_(0, classes, True)
         train, test = (used & ~hidden[labels] & ~tested).to(device), (used & (hidden[labels] | tested)).to(device)
         hidden = hidden.to(device)

@@ -13,7 +13,7 @@ from ctx_logic.zeroshot.scorer import Scorer
 
 Choice = dict[str, float]
 Options = Mapping[str, Sequence[float]]  # the default first
-EVIDENCE = 0.5  # standard errors by which a value must beat the one it replaces
+EVIDENCE = 1.0  # standard errors by which a value must beat the one it replaces
 CLEAR_EVIDENCE = 2.0
 ABSENT = -1e9
 
