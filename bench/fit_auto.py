@@ -38,6 +38,8 @@ SHOTS = [(1, 1, 200), (1, 6, 150), (6, 1, 100), (2, 2, 200), (3, 3, 200), (2, 12
 SHOTS += [(6, 6, 900), (10, 10, 200), (1, 30, 40), (5, 40, 60), (30, 6, 50), (24, 24, 60), (20, 100, 15), (64, 64, 20)]
 KINDS = {"siblings": 10, "anything": 3, "pair": 2, "swapped": 1, "unions": 2, "noisy": 2, "chance": 1}
 QUERIES, HIDDEN, STEPS, BATCH, DECAY = 8, 16, 4000, 1024, 2e-5
+# How far to believe text is learned from photos only: CIFAR's 32 pixels would understate it.
+KERNEL_SOURCES = [*SOURCES[:3], ("cifar", "dinov2-s")]
 KERNEL_STEPS, KERNEL_SHOTS = 200, [(6, 6)] * 5 + [(2, 12), (2, 12), (3, 3), (12, 4), (24, 24)]
 KERNEL_CONSTANTS = [(process, name) for name in ("SHRINKAGE", "LINEAR", "RADIAL", "TEXT", "WORD_VARIANCE", "BALANCE")]
 KERNEL_CONSTANTS += [(words, name) for name in ("VARIANCE_PRIOR", "CONTRAST", "PRESENCE")]
@@ -122,7 +124,7 @@ def make_gate() -> None:
 
 def tune_kernels() -> None:
     """Minimises the same loss over the constants' logarithms, letting the gate follow."""
-    sources = [(load(*source), Auto(load_backbone(source[1]))) for source in SOURCES if source[1] != "pixels"]
+    sources = [(load(*source), Auto(load_backbone(source[1]))) for source in KERNEL_SOURCES]
     logs = {key: torch.tensor(math.log(getattr(*key)), requires_grad=True) for key in KERNEL_CONSTANTS}
     constants, rng = gate.fitted_constants(torch.device("cpu")), random.Random(0)
     layers = [value.requires_grad_() for name, value in constants.items() if name not in ("low", "high")]
@@ -146,7 +148,7 @@ def tune_kernels() -> None:
 
 def make_words() -> None:
     backbone = load_backbone(DEFAULT_BACKBONE)
-    features = vocabulary.text_features(backbone, vocabulary.vocabulary()[1], Runtime.choose())
+    features = vocabulary.text_features(backbone, vocabulary.vocabulary().sentences, Runtime.choose())
     for outdated in vocabulary.PACKAGE.glob("words-*.safetensors"):
         outdated.unlink()
     path = vocabulary.PACKAGE / vocabulary.file_name(backbone)

@@ -11,10 +11,10 @@ from ctx_core.auto.boundary import Boundary, closeness
 from ctx_core.auto.sides import Sides
 from ctx_core.auto.words import Words
 
-SHRINKAGE = 0.4  # of each channel's variance, towards the typical channel's
-LINEAR, RADIAL, TEXT = 0.1, 1.4, 0.8  # the kernels' weights
+SHRINKAGE = 0.6  # of each channel's variance, towards the typical channel's
+LINEAR, RADIAL, TEXT = 0.1, 1.0, 1.1  # the kernels' weights
 NOISE = 0.4  # variance of a label, where the sides are equal
-WORD_VARIANCE = 0.8  # prior of the weight on the words' direction
+WORD_VARIANCE = 0.7  # prior of the weight on the words' direction
 BALANCE = 0.4  # the power of a side's relative size by which its noise grows
 SIGNS = 16  # of how well an episode went; the last six are zero without words
 

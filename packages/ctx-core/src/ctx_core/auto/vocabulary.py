@@ -4,6 +4,7 @@ import functools
 import logging
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -21,28 +22,35 @@ PACKAGE = Path(__file__).parent  # holds the features for the default backbone, 
 log = logging.getLogger(__name__)
 
 
+class Vocabulary(NamedTuple):
+    names: list[str]
+    sentences: list[str]  # what a text encoder reads for each
+    sections: list[int]  # the sizes of the runs of names that share a sentence pattern
+
+
 @functools.cache
-def vocabulary() -> tuple[list[str], list[str]]:
-    """The names, and the sentence that stands for each."""
-    names, sentences, template = [], [], "{}"
+def vocabulary() -> Vocabulary:
+    names, sentences, sections = parsed = Vocabulary([], [], [])
     for line in (PACKAGE / "vocabulary.txt").read_text().splitlines():
         if line.startswith("["):
             template = line[1:-1]
+            sections.append(0)
         elif line and not line.startswith("#"):
             for name in line.split(", "):
                 names.append(name)
                 sentences.append((template.replace("a {}", "an {}") if name[0] in "aeiou" else template).format(name))
-    return names, sentences
+                sections[-1] += 1
+    return parsed
 
 
 def file_name(backbone: Backbone) -> str:
-    identity = digest_of("\n".join([backbone.fingerprint(), *vocabulary()[1]]).encode())
+    identity = digest_of("\n".join([backbone.fingerprint(), *vocabulary().sentences]).encode())
     return f"words-{identity[:8].hex()}.safetensors"
 
 
 def vocabulary_features(backbone: Backbone, runtime: Runtime) -> Tensor:
     """Text features [V, D] of about unit length, rounded to a byte each whether they were stored or not."""
-    name, sentences = file_name(backbone), vocabulary()[1]
+    name, sentences = file_name(backbone), vocabulary().sentences
     for folder in (PACKAGE, cache_folder()):
         with suppress(CtxError), storage.reading(folder / name, KIND):  # a missing or damaged one is made anew
             return _expand(storage.read_tensors(folder / name, KIND)[0])

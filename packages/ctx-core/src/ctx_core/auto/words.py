@@ -14,9 +14,10 @@ from ctx_core.backbones import Backbone
 from ctx_core.runtime import Runtime
 
 WHITENING_FLOOR = 2.0  # in mean variances; directions in which the words vary more than this are damped
-VARIANCE_PRIOR = 40.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
-CONTRAST = 0.75  # log weight of a word for each unit of its t statistic
-PRESENCE = 0.4  # and for each standard deviation by which it describes the positives, whatever the negatives are
+PATTERN_SHARE = 0.6  # of a section's mean, such as "a person ...", that is taken out of its words
+VARIANCE_PRIOR = 27.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
+CONTRAST = 0.9  # log weight of a word for each unit of its t statistic
+PRESENCE = 0.6  # and for each standard deviation by which it describes the positives, whatever the negatives are
 HINT_SHARE = 0.5  # of the prior, for the user's own words
 
 
@@ -40,8 +41,8 @@ class Words(NamedTuple):
             features = torch.cat([generic, text_features(backbone, [f"a photo of {h}" for h in hints], runtime)])
             odds = max(1, HINT_SHARE / (1 - HINT_SHARE) * len(generic) / len(hints))
             log_prior = F.pad(log_prior, (0, len(hints)), value=math.log(odds))
-        directions = whitened(features.to(runtime.device), len(generic))
-        return cls([*vocabulary()[0], *hints], directions, log_prior.to(runtime.device))
+        directions = whitened(features.to(runtime.device), vocabulary().sections)
+        return cls([*vocabulary().names, *hints], directions, log_prior.to(runtime.device))
 
     def evidence(self, unit_support: Tensor, sides: Sides) -> Evidence:
         """log weight = log prior + CONTRAST * t + PRESENCE * the positives' mean projection, on support [B, S, D]."""
@@ -59,9 +60,16 @@ class Words(NamedTuple):
         return Evidence(readings / unit[..., None], unit, effect, log_weight)
 
 
-def whitened(features: Tensor, generic: int) -> Tensor:
-    """Unit directions [V, D] without what the first `generic` words share, and with their broad themes damped."""
+def whitened(features: Tensor, sections: list[int]) -> Tensor:
+    """Unit directions [V, D] without what all words share, and with their broad themes damped.
+
+    `sections` are the sizes of the vocabulary's parts, which come first. The rest are hints.
+    """
+    generic = sum(sections)
     centred = F.normalize(features - features[:generic].mean(0), dim=1)
     variances, axes = torch.linalg.eigh(centred[:generic].T @ centred[:generic])
     damping = (variances / variances.mean().clamp_min(1e-12) + WHITENING_FLOOR).rsqrt()
-    return F.normalize(centred @ (axes * damping @ axes.T), dim=1)
+    directions = F.normalize(centred @ (axes * damping @ axes.T), dim=1)
+    for section in directions[:generic].split(sections):
+        section -= PATTERN_SHARE * section.mean(0)
+    return F.normalize(directions, dim=1)

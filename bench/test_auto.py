@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from torch.nn import functional as F
+
+from ctx_core.auto import Auto
+from ctx_core.auto.vocabulary import vocabulary
+from ctx_core.auto.words import Words
+from ctx_core.episodes import ClassSampler
+from ctx_core.evaluation.scoring import score_episodes
+
+EPISODES, WIDTH, PEER_EPISODES = 1000, 768, 50
+
+
+def workload(with_words, device):
+    torch.manual_seed(0)
+    sampler = ClassSampler({str(c): list(range(100 * c, 100 * c + 100)) for c in range(10)})
+    auto, names = Auto(), vocabulary().names
+    words = Words(names, F.normalize(torch.randn(len(names), WIDTH, device=device)), torch.zeros(len(names), device=device))
+    auto.words = lambda _: words if with_words else None
+    return auto, torch.randn(1000, WIDTH, device=device), sampler.episodes(EPISODES, (6, 6), torch.Generator()), words
+
+
+@pytest.mark.parametrize("with_words", [False, True], ids=["features", "words"])
+def test_auto(compare, with_words):
+    auto, features, episodes, words = workload(with_words, "cpu")
+    directions, x, y = words.directions.numpy(), features.numpy(), episodes.labels[0].numpy()
+
+    def one_by_one(model):
+        """A simpler recipe than ours: the best word's reading is one more feature."""
+        for rows, queries in zip(episodes.support[:PEER_EPISODES].numpy(), episodes.query.numpy(), strict=False):
+            support, query = x[rows], x[queries]
+            if with_words:
+                readings = support @ directions.T
+                best = directions[((readings[:6].mean(0) - readings[6:].mean(0)) / readings.std(0)).argmax()]
+                support, query = np.c_[support, support @ best], np.c_[query, query @ best]
+            make_pipeline(StandardScaler(), model).fit(support, y).predict(query)
+
+    models = {"SVC": SVC(kernel="linear"), "Gaussian process": GaussianProcessRegressor(RBF(30), alpha=0.4, optimizer=None)}
+    share = PEER_EPISODES / EPISODES
+    peers = {f"scikit-learn {name}": compare.time(lambda m=model: one_by_one(m)) / share for name, model in models.items()}
+    limit = 12 * compare.time(lambda: features @ words.directions.T) if with_words else None  # projecting the supports
+    compare(lambda: score_episodes(auto, features, episodes), peers, limit=limit, items=EPISODES)
+
+
+@pytest.mark.gpu
+def test_auto_cuda(compare):
+    auto, features, episodes, _ = workload(True, "cuda")
+    compare(lambda: score_episodes(auto, features, episodes), items=EPISODES)
