@@ -114,3 +114,7 @@ def test_flags_that_take_several_values():
     args = ["learn", "--pos", "a", "b", "--neg=c", "d", "--out", "e", "f"]
     expected = ["learn", "--pos", "a", "--pos", "b", "--neg=c", "--neg", "d", "--out", "e", "f"]
     assert _repeat_flags(args, ("--pos", "--neg")) == expected
+
+
+def test_help_shows_the_presets_values(ctx):
+    assert "[default: 5e-07]" in " ".join(ctx("train", "--plugin", "pmf", "--preset", "paper", "--help").out.split())

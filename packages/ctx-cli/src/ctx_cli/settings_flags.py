@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal
 
 from typer import Option
@@ -12,12 +12,20 @@ from typer import Option
 from ctx_core.training.settings import flag
 
 
-def with_settings(command: Callable[..., None], settings: type) -> Callable[..., None]:
-    """`command`, whose `**settings` receives the flags that were given. The rest are left to the preset."""
+def with_settings(
+    command: Callable[..., None], settings: type, defaults: Mapping[str, str] | None = None
+) -> Callable[..., None]:
+    """`command`, whose `**settings` receives the flags that were given. The rest are left to the preset.
+
+    `defaults` is what the help says of a setting, where that is not its field's default.
+    """
     signature = inspect.signature(command)
     own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
     hints = typing.get_type_hints(settings)
-    added = [_parameter(field, hints[field.name]) for field in dataclasses.fields(settings)]
+    added = [
+        _parameter(field, hints[field.name], (defaults or {}).get(field.name, field.default))
+        for field in dataclasses.fields(settings)
+    ]
     names = {parameter.name for parameter in added}
 
     def extended(**values: Any) -> None:
@@ -29,7 +37,7 @@ def with_settings(command: Callable[..., None], settings: type) -> Callable[...,
     return extended
 
 
-def _parameter(field: dataclasses.Field[Any], hint: Any) -> inspect.Parameter:
+def _parameter(field: dataclasses.Field[Any], hint: Any, default: object) -> inspect.Parameter:
     if typing.get_origin(hint) in (typing.Union, types.UnionType):
         hint = next(option for option in typing.get_args(hint) if option is not type(None))
     name, metavar = flag(field.name), None
@@ -39,7 +47,7 @@ def _parameter(field: dataclasses.Field[Any], hint: Any) -> inspect.Parameter:
         hint = list[typing.get_args(hint)[0]]  # type: ignore[misc]
     elif hint is bool:
         name = f"{name}/--no-{name[2:]}"
-    shown = "" if field.default in (None, (), dataclasses.MISSING) else f"  [default: {field.default}]"
+    shown = "" if default in (None, (), dataclasses.MISSING) else f"  [default: {default}]"
     option = Option(name, metavar=metavar, help=field.metadata.get("help", "") + shown, show_default=False)
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[hint | None, option]

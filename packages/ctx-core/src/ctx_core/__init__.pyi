@@ -13,6 +13,7 @@ from .datasets import Embedded as Embedded
 from .datasets import Reader as Reader
 from .datasets import ReadOptions as ReadOptions
 from .datasets import read_dataset as read_dataset
+from .drawings.export import generate as generate
 from .errors import CtxError as CtxError
 from .evaluation import Protocol as Protocol
 from .evaluation import evaluate as evaluate

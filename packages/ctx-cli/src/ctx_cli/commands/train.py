@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,10 +57,22 @@ def command_for(args: list[str]) -> Callable[..., None]:
     from ctx_core.registry import plugins
 
     peek = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for name in ("--plugin", "--out"):
+    for name in ("--plugin", "--out", "--preset"):
         peek.add_argument(name, nargs="?")
     given = peek.parse_known_args(args)[0]
     resumed = "--resume" in args and given.out and Path(given.out, "run.json").is_file()
     plugin = given.plugin or (resumed and ctx_core.Run.open(given.out).recipe["trainer"])
-    settings = plugins().create("trainer", plugin).settings if plugin else dataclasses.make_dataclass("Nothing", [])
-    return with_settings(command, settings)
+    if not plugin:
+        return with_settings(command, dataclasses.make_dataclass("NoSettings", []))
+    trainer = plugins().create("trainer", plugin)
+    return with_settings(command, trainer.settings, _defaults(trainer, given.preset) if "--help" in args else None)
+
+
+def _defaults(trainer: "ctx_core.Trainer[Any]", preset: str | None) -> dict[str, str]:
+    """The preset's values on a user's own data and, where they differ, on the built-in example."""
+    changes = [trainer.preset(preset or "default", data, None) for data in (Path(os.devnull), None)]
+    own, example = (vars(trainer.settings(**changed)) for changed in changes)
+    return {
+        name: f"{own[name]}" + (f"; without DATA, {example[name]}" if example[name] != own[name] else "")
+        for name in {*changes[0], *changes[1]}
+    }
