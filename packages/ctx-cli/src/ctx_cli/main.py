@@ -62,7 +62,7 @@ def _app(args: list[str]) -> tuple[typer.Typer, list[str]]:
 def _repeat_flags(args: list[str], several: Collection[str]) -> list[str]:
     """`--pos a b` becomes `--pos a --pos b`, so that the shell's wildcards work."""
     repeated: list[str] = []
-    current = None
+    current = ""
     for arg in args:
         if arg.startswith("-"):
             current = arg.partition("=")[0]

@@ -59,7 +59,7 @@ def table_text(table: "Table") -> str:
     """Never wrapped or cut, so that paths survive and a pipe gets whole lines."""
     from rich.cells import cell_len
 
-    lines = [[cell_text(cell) for cell in row] for row in (table.columns, *table.rows)]
+    lines = [list(map(cell_text, table.columns)), *(list(map(cell_text, row)) for row in table.rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     layout = list(zip(widths, numeric_columns(table), strict=True))

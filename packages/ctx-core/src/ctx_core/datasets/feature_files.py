@@ -75,8 +75,8 @@ def _read_ours(path: Path) -> Embedded:
 
 def _read_npz(path: Path) -> Embedded:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            if sum(member.file_size for member in file.zip.infolist()) > MAX_NPZ_BYTES:
+        with zipfile.ZipFile(path) as archive, np.load(path, allow_pickle=False) as file:
+            if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:
                 raise CtxError(f"{path} unpacks to more than {MAX_NPZ_BYTES >> 30} GiB. Split it.")
             if missing := {"features", "labels"} - set(file):
                 raise CtxError(f"{path} has no array named {min(missing)}; it has {', '.join(file) or 'none'}.")

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -79,7 +79,7 @@ def evaluate(
 
 
 def evaluate_trained(
-    dataset: Embedded, trained: dict[str, Classifier], used: Collection[bytes], protocol: Protocol, runtime: Runtime
+    dataset: Embedded, trained: Mapping[str, Classifier], used: Collection[bytes], protocol: Protocol, runtime: Runtime
 ) -> Evaluation:
     """The table that ends training: the baselines with and without standardization, then the `trained` classifiers."""
     entrants = [*map(Entrant, BASELINES), *(Entrant(name, classifier) for name, classifier in trained.items())]

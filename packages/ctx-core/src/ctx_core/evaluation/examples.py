@@ -13,7 +13,7 @@ SHOWN = 3
 
 def extremes(name: str, scored: Sequence[tuple[Episodes, Tensor]], images: Sequence[ImageRef]) -> list[Gallery]:
     """Ranks episodes by their queries' mean score toward the right side, and shows no problem twice."""
-    galleries = []
+    galleries: list[Gallery] = []
     for title, sign in (("Best", 1), ("Worst", -1)):
         candidates = []
         for episodes, scores in scored:

@@ -155,8 +155,8 @@ class Encoder:
                 failures[key] = str(error)
             except OSError as error:
                 failures[key] = str(error.strerror)
-        features = self.forward(torch.stack(list(inputs.values()))).numpy() if inputs else []
-        return {key: row.tobytes() for key, row in zip(inputs, features, strict=True)}, failures
+        features = self.forward(torch.stack(list(inputs.values()))) if inputs else torch.empty(0)
+        return {key: row.numpy().tobytes() for key, row in zip(inputs, features, strict=True)}, failures
 
     def _prepare(self, key: bytes, image: ImageRef) -> Tensor:
         with open(image.path, "rb") as file:

@@ -41,7 +41,7 @@ def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Ite
         if not os.path.exists(path):
             raise CtxError(f"{path} does not exist.")
     visited: set[tuple[int, int]] = set()
-    for path in map(os.fspath, paths):
+    for path in map(str, paths):
         yield from _walk(path, visited, skipped, 0) if os.path.isdir(path) else [ImageRef(path)]
 
 

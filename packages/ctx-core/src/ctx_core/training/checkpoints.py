@@ -12,7 +12,7 @@ from ctx_core.training.runs import CHECKPOINT, Run
 
 def save(run: Run, model: nn.Module, optimizer: Optimizer, step: int) -> None:
     tensors = {f"model.{name}": tensor for name, tensor in model.state_dict().items()}
-    plain = {}
+    plain: dict[str, Any] = {}
     for index, state in optimizer.state_dict()["state"].items():
         for name, value in state.items():
             (tensors if isinstance(value, Tensor) else plain)[f"optimizer.{index}.{name}"] = value
