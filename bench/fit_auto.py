@@ -51,7 +51,9 @@ def clouds(width: int, gap: float, seed: int) -> Source:
     noise, means = (torch.randn(classes, count, width, generator=generator) for count in (size, 1))
     features = noise + gap * 2 * torch.rand(classes, 1, 1, generator=generator) * means / width**0.5
     members = {str(c): list(range(c * size, (c + 1) * size)) for c in range(classes)}
-    return Source("clouds", "pixels", features.flatten(0, 1), members, {c: str(int(c) // 5) for c in members}, [*members])
+    return Source(
+        "clouds", "pixels", features.flatten(0, 1), members, {c: str(int(c) // 5) for c in members}, [*members]
+    )
 
 
 def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[list[int], list[int]]:
@@ -75,8 +77,8 @@ def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[li
 
 
 @torch.no_grad()
-def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Batches of the gate's inputs [B, 16], and the queries' plain scores and corrections [B, Q]."""
+def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[tuple[Tensor, ...]]:
+    """Batches of the gate's inputs [B, SIGNS], and the queries' plain scores, corrections and excesses [B, Q]."""
     auto = Auto(load_backbone(source.backbone))
     features, hypotheses = auto.prepare(source.features), auto.words(source.features.device)
     for positives, negatives, count in SHOTS:
@@ -85,22 +87,24 @@ def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[
         for rows, queries in zip(*batches, strict=True):
             support, query = features[rows], features[queries]
             fit = fit_process(support, Sides(support, side_labels(len(rows), positives, negatives)), hypotheses)
-            yield fit.signs, fit.plain(support, query), fit.correction(support, query)
+            excess = fit.rivals(query) if fit.rivals else torch.zeros(queries.shape)
+            yield fit.signs, fit.plain(support, query), fit.correction(support, query), excess
 
 
-def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor) -> dict[str, Tensor]:
+def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor, excess: Tensor) -> dict[str, Tensor]:
     """Minimises the queries' cross-entropy. The first layer is learned as if for standardized signs."""
     torch.manual_seed(0)
     mean, std, truth = signs.mean(0), signs.std(0), side_labels(BATCH, QUERIES, QUERIES).float()
-    inner, outer = torch.nn.Linear(process.SIGNS, HIDDEN), torch.nn.Linear(HIDDEN, 2 + gate.LEANINGS)
+    inner, outer = torch.nn.Linear(process.SIGNS, HIDDEN), torch.nn.Linear(HIDDEN, 3 + gate.LEANINGS)
     optimizer = torch.optim.Adam([*inner.parameters(), *outer.parameters()])
     constants = {"low": signs.amin(0), "high": signs.amax(0), "outer": outer.weight, "outer_bias": outer.bias}
     for step in range(STEPS):
         optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
         constants |= {"inner": inner.weight / std, "inner_bias": inner(-mean / std)}
         rows = torch.randint(len(signs), (BATCH,))
-        slope, trust, shift = (value[:, None] for value in gate.gate(signs[rows], constants))
-        loss = F.binary_cross_entropy_with_logits(slope * (plain[rows] + trust * correction[rows] + shift), truth)
+        slope, trust, wariness, shift = (value[:, None] for value in gate.gate(signs[rows], constants))
+        logits = slope * (plain[rows] + trust * correction[rows] - wariness * excess[rows] + shift)
+        loss = F.binary_cross_entropy_with_logits(logits, truth)
         optimizer.zero_grad()
         (loss + DECAY * (inner.weight.square().sum() + outer.weight.square().sum())).backward()
         optimizer.step()
@@ -108,7 +112,9 @@ def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor) -> dict[str, Tens
 
 
 def save(constants: dict[str, Tensor], episodes: int) -> None:
-    fitted_on = f"{episodes:,} episodes of the first five actions, the first ten CIFAR-100 superclasses and Gaussian clouds"
+    fitted_on = (
+        f"{episodes:,} episodes of the first five actions, the first ten CIFAR-100 superclasses and Gaussian clouds"
+    )
     lines = [f'  "{name}": {value.double().round(decimals=4).tolist()}' for name, value in sorted(constants.items())]
     head = f' "fitted_on": "{fitted_on}",\n "sources": {json.dumps(SOURCES)},'
     gate.CONSTANTS.write_text("{\n" + head + '\n "constants": {\n' + ",\n".join(lines) + "\n }\n}\n")
@@ -118,8 +124,8 @@ def make_gate() -> None:
     batches = [batch for source in SOURCES for batch in observe(load(*source), random.Random(" ".join(source)))]
     for seed, (width, gap) in enumerate(CLOUDS):
         batches += observe(clouds(width, gap, seed), random.Random(seed), 0.25)
-    signs, plain, correction = map(torch.cat, zip(*batches, strict=True))
-    save(fit_gate(signs, plain, correction), len(signs))
+    signs, *scores = map(torch.cat, zip(*batches, strict=True))
+    save(fit_gate(signs, *scores), len(signs))
 
 
 def tune_kernels() -> None:

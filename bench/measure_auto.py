@@ -17,7 +17,7 @@ from ctx_core.auto import Auto
 from ctx_core.auto.words import Words
 from ctx_core.classifiers import normalized
 from ctx_core.concepts import held_out
-from ctx_core.concepts.calibration import fit_line
+from ctx_core.concepts.calibration import Line, fit_line
 from ctx_core.concepts.examples import near_copies
 from ctx_core.concepts.heads import class_logits, fit_heads
 from ctx_core.episodes import Episodes, problem_episodes
@@ -149,7 +149,9 @@ def review(source: Source, rows: list[int]) -> tuple[bool, list[int]]:
     groups = near_copies(features, labels)[0]
     logs = torch.stack(list(map(class_logits, held_out.held_out_scores(fit, features, labels, groups, 1))))
     reliable = held_out.assess(logs, labels, groups).reliable
-    return reliable, [row for row, *_ in held_out.suspects(logs, labels) if reliable]
+    return reliable, [
+        row for row, *_ in held_out.suspects(logs.exp().mean(0), fit, Line(), features, labels) if reliable
+    ]
 
 
 def verdicts(source: Source) -> None:

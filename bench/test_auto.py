@@ -21,7 +21,9 @@ def workload(with_words, device):
     torch.manual_seed(0)
     sampler = ClassSampler({str(c): list(range(100 * c, 100 * c + 100)) for c in range(10)})
     auto, names = Auto(), vocabulary().names
-    words = Words(names, F.normalize(torch.randn(len(names), WIDTH, device=device)), torch.zeros(len(names), device=device))
+    words = Words(
+        names, F.normalize(torch.randn(len(names), WIDTH, device=device)), torch.zeros(len(names), device=device)
+    )
     auto.words = lambda _: words if with_words else None
     return auto, torch.randn(1000, WIDTH, device=device), sampler.episodes(EPISODES, (6, 6), torch.Generator()), words
 
@@ -41,9 +43,14 @@ def test_auto(compare, with_words):
                 support, query = np.c_[support, support @ best], np.c_[query, query @ best]
             make_pipeline(StandardScaler(), model).fit(support, y).predict(query)
 
-    models = {"SVC": SVC(kernel="linear"), "Gaussian process": GaussianProcessRegressor(RBF(30), alpha=0.4, optimizer=None)}
+    models = {
+        "SVC": SVC(kernel="linear"),
+        "Gaussian process": GaussianProcessRegressor(RBF(30), alpha=0.4, optimizer=None),
+    }
     share = PEER_EPISODES / EPISODES
-    peers = {f"scikit-learn {name}": compare.time(lambda m=model: one_by_one(m)) / share for name, model in models.items()}
+    peers = {
+        f"scikit-learn {name}": compare.time(lambda m=model: one_by_one(m)) / share for name, model in models.items()
+    }
     limit = 12 * compare.time(lambda: features @ words.directions.T) if with_words else None  # projecting the supports
     compare(lambda: score_episodes(auto, features, episodes), peers, limit=limit, items=EPISODES)
 

@@ -24,7 +24,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 paths, features = sorted(Path("library").rglob("*.png")), np.load("features.npy")
-scores = make_pipeline(StandardScaler(), SVC(kernel="linear")).fit(features[:16], [0, 1] * 8).decision_function(features)
+model = make_pipeline(StandardScaler(), SVC(kernel="linear")).fit(features[:16], [0, 1] * 8)
+scores = model.decision_function(features)
 csv.writer(open("peer.csv", "w")).writerows((paths[i], scores[i]) for i in np.argsort(-scores))
 """
 

@@ -44,12 +44,14 @@ class Auto:
         words = self.words(support.device)
         if words and (width := words.directions.shape[1]) != support.shape[-1]:
             raise CtxError(f"The backbone's text features have {width} channels and the images' {support.shape[-1]}.")
-        plain, correction, signs = fit_process(support, Sides(support, labels), words)
-        slope, trust, shift = gate(signs, fitted_constants(support.device))
+        plain, correction, rivals, signs = fit_process(support, Sides(support, labels), words)
+        slope, trust, wariness, shift = gate(signs, fitted_constants(support.device))
         return plain._replace(
             weight=slope[:, None] * (plain.weight + trust[:, None] * correction.weight),
             bias=slope * (plain.bias + trust * correction.bias + shift),
             pull=slope[:, None] * (plain.pull + trust[:, None] * correction.pull),
+            wariness=slope * wariness if rivals else None,
+            rivals=rivals,
         )
 
     def names(self, support: Tensor, labels: Tensor, count: int = 5) -> list[list[str]]:

@@ -3,6 +3,7 @@
 import functools
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,15 +13,23 @@ CONSTANTS = Path(__file__).with_name("gate.json")
 LEANINGS = 4  # the shift is a weighted sum of these first signs, so it is zero where the sides are alike
 
 
-def gate(signs: Tensor, constants: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """Slope, trust and shift [B] for logit = slope * (plain + trust * correction + shift), from signs [B, 16].
+class Weights(NamedTuple):
+    """logit = slope * (plain + trust * correction - wariness * rivals + shift), with each weight [B]."""
 
-    One hidden layer. Signs beyond those it was fitted on count as the nearest that were.
-    """
+    slope: Tensor
+    trust: Tensor
+    wariness: Tensor
+    shift: Tensor
+
+
+def gate(signs: Tensor, constants: dict[str, Tensor]) -> Weights:
+    """One hidden layer over signs [B, SIGNS]. Signs beyond those it was fitted on count as the nearest that were."""
     signs = signs.clamp(constants["low"], constants["high"])
     hidden = F.linear(signs, constants["inner"], constants["inner_bias"]).tanh()
     outputs = F.linear(hidden, constants["outer"], constants["outer_bias"])
-    return outputs[:, 0].exp(), 2 * outputs[:, 1].sigmoid(), (outputs[:, 2:] * signs[:, :LEANINGS]).sum(1)
+    slope, trust, wariness = outputs[:, :-LEANINGS].unbind(1)
+    shift = (outputs[:, -LEANINGS:] * signs[:, :LEANINGS]).sum(1)
+    return Weights(slope.exp(), 2 * trust.sigmoid(), wariness.sigmoid() / 2, shift)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.auto.boundary import Boundary, closeness
+from ctx_core.auto.rivals import Rivals, fit_rivals
 from ctx_core.auto.sides import Sides
 from ctx_core.auto.words import Words
 
@@ -16,7 +17,7 @@ LINEAR, RADIAL, TEXT = 0.1, 1.0, 1.1  # the kernels' weights
 NOISE = 0.4  # variance of a label, where the sides are equal
 WORD_VARIANCE = 0.7  # prior of the weight on the words' direction
 BALANCE = 0.4  # the power of a side's relative size by which its noise grows
-SIGNS = 16  # of how well an episode went; the last six are zero without words
+SIGNS = 17  # of how well an episode went; the last seven are zero without words
 
 
 class Fit(NamedTuple):
@@ -24,7 +25,8 @@ class Fit(NamedTuple):
 
     plain: Boundary
     correction: Boundary  # what the words add
-    signs: Tensor  # [B, 16] how well both did, for the gate
+    rivals: Rivals | None
+    signs: Tensor  # [B, SIGNS] how well all did, for the gate
 
 
 def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
@@ -62,12 +64,11 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
 
     held_out = sides.sign - dual / inverse.diagonal(dim1=1, dim2=2)  # each support's score without its own label
     signs = _signs_of_features(gram, held_out - (fitted[:, :1] * sides.balance).sum(-1), sides)
+    rivals = None
     if words:
-        separation = sides.means(suggested)[:, 0] / (sides.variances(suggested).mean(1) + 0.01).sqrt()
-        chosen, best, worst = (mixture * evidence.effect).sum(1), evidence.effect.amax(1), evidence.effect.amin(1)
-        focus = torch.linalg.vector_norm(mixture, dim=1).log() / math.log(len(words.names))
-        signs += [torch.ones_like(best), separation.asinh(), chosen.asinh(), best.asinh(), worst.asinh(), focus]
-    return Fit(plain, correction, F.pad(torch.stack(signs, 1), (0, SIGNS - len(signs))))
+        rivals, excess = fit_rivals(support, sides, words.directions, evidence.unit)
+        signs += [*_signs_of_words(evidence.effect, mixture, suggested, sides), excess.asinh()]
+    return Fit(plain, correction, rivals, F.pad(torch.stack(signs, 1), (0, SIGNS - len(signs))))
 
 
 def _standardizer(support: Tensor, sides: Sides) -> tuple[Tensor, Tensor]:
@@ -112,3 +113,11 @@ def _signs_of_features(gram: Tensor, held_out: Tensor, sides: Sides) -> list[Ten
         ratio.log() / 2,
         overlap.sqrt(),
     ]
+
+
+def _signs_of_words(effect: Tensor, mixture: Tensor, suggested: Tensor, sides: Sides) -> list[Tensor]:
+    """Six of [B]: that there are words, how well the chosen, best and worst separate, and how few are chosen."""
+    separation = sides.means(suggested)[:, 0] / (sides.variances(suggested).mean(1) + 0.01).sqrt()
+    effects = separation, (mixture * effect).sum(1), effect.amax(1), effect.amin(1)
+    focus = torch.linalg.vector_norm(mixture, dim=1).log() / math.log(mixture.shape[1])
+    return [torch.ones_like(focus), *(value.asinh() for value in effects), focus]

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -52,7 +51,7 @@ def find_backbones(needs: Sequence[Need], named: str | Path | Backbone | None) -
 def batches(
     paths: Sequence[str | Path], backbones: Backbones, runtime: Runtime, skipped: list[Skipped]
 ) -> Iterator[Batch]:
-    paths = list(dict.fromkeys(map(os.fspath, paths)))
+    paths = list(dict.fromkeys(str(path) for path in paths))
     stored = [path for path in paths if FeatureFile().recognises(Path(path))]
     for path in stored:
         yield from _stored(path, backbones, skipped)

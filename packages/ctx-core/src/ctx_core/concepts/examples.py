@@ -70,7 +70,7 @@ def encode_examples(listed: Mapping[str, list[ImageRef]], encoder: Encoder, skip
 
     features, classes = encoded.features[firsts], torch.tensor(labels)[firsts]
     groups, crossing = near_copies(features, classes)
-    repeated = defaultdict(list)
+    repeated: dict[int, list[str]] = defaultdict(list)
     for group, rows in zip(groups.tolist(), kept, strict=True):
         repeated[group] += [paths[row] for row in rows]
     return Examples(

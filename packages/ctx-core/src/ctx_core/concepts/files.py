@@ -1,5 +1,6 @@
 """Concept files. They hold the examples' features, and neither pixels nor the names of the user's photos."""
 
+import functools
 import math
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from ctx_core import storage
 from ctx_core.auto import Boundary
+from ctx_core.auto.rivals import Rivals
 from ctx_core.concepts.calibration import Line
 from ctx_core.concepts.concept import SIDES, Concept
 from ctx_core.concepts.examples import MAX_EXAMPLES
@@ -19,7 +21,7 @@ from ctx_core.features.digests import DIGEST_BYTES, pack_digests, unpack_digests
 
 KIND, SUFFIX = "concept", ".ctx"
 MAX_BYTES = 1 << 30
-MAX_CLASSES = 200
+MAX_CLASSES, MAX_RIVALS = 200, 20_000
 
 
 def check_destination(path: Path) -> None:
@@ -36,13 +38,12 @@ def save_concept(concept: Concept, path: Path) -> None:
     tensors = {name: getattr(concept, name) for name in ("support", "labels", "held_out")}
     tensors["digests"] = pack_digests(concept.digests)
     if concept.boundaries:
-        tensors |= {f"boundary.{name}": part for name, part in concept.boundaries.boundary._asdict().items()}
+        tensors |= _stacked(concept.boundaries.each)
     info = {
         "classes": concept.classes,
         "binary": concept.binary,
         "backbone": {"name": concept.backbone, "fingerprint": concept.fingerprint},
         "classifier": {"name": concept.classifier, "fingerprint": concept.classifier_fingerprint},
-        "boundary": concept.boundaries and {"unit": concept.boundaries.unit},
         "line": concept.line._asdict(),
         "reach": concept.reach,
         "trust": concept.trust and concept.trust._asdict(),
@@ -72,22 +73,16 @@ def load_concepts(folder: str | Path) -> dict[str, Concept]:
 
 
 def _parse(tensors: dict[str, Tensor], info: dict[str, Any]) -> Concept:
-    def tensor(name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-        if tensors[name].shape != shape or tensors[name].dtype != dtype or not tensors[name].isfinite().all():
-            raise ValueError(f"{name} has the wrong shape or type, or is not finite")
-        return tensors[name]
-
+    tensor = functools.partial(_tensor, tensors)
     classes, binary, (count, width) = _texts(info["classes"]), bool(info["binary"]), tensors["support"].shape
     if not (2 <= len(set(classes)) == len(classes) <= MAX_CLASSES) or (binary and classes != SIDES):
         raise ValueError("its classes repeat, or are too few or too many")
     support, labels = tensor("support", count, width), tensor("labels", count, dtype=torch.int64)
     if not width or count > MAX_EXAMPLES or labels.unique().tolist() != list(range(len(classes))):
         raise ValueError("its examples do not match its classes")
-    boundaries, heads = None, 1 if binary else len(classes)
-    if info["boundary"] is not None:
-        shapes = {"centre": [width], "gain": [width], "weight": [width], "bias": [], "pull": [count]}
-        boundary = Boundary(**{name: tensor(f"boundary.{name}", heads, *shape) for name, shape in shapes.items()})
-        boundaries = Boundaries(support, bool(info["boundary"]["unit"]), boundary)
+    boundaries = (
+        Boundaries(support, _unstacked(tensors, 1 if binary else len(classes))) if "centre" in tensors else None
+    )
     backbone, fingerprint, classifier = _texts(
         [info["backbone"]["name"], info["backbone"]["fingerprint"], info["classifier"]["name"]]
     )
@@ -112,6 +107,39 @@ def _parse(tensors: dict[str, Tensor], info: dict[str, Any]) -> Concept:
         trust=trust or None,
         class_names={name: _texts(names) for name, names in info["names"].items()},
     )
+
+
+def _stacked(each: list[Boundary]) -> dict[str, Tensor]:
+    """A row for each head. They share their rivals' directions."""
+    rows = [boundary._asdict() | (boundary.rivals._asdict() if boundary.rivals else {}) for boundary in each]
+    names = [name for name, part in rows[0].items() if isinstance(part, Tensor)]
+    return {name: rows[0][name] if name == "directions" else torch.cat([row[name] for row in rows]) for name in names}
+
+
+def _unstacked(tensors: dict[str, Tensor], heads: int) -> list[Boundary]:
+    def rows(name: str, *shape: int) -> tuple[Tensor, ...]:
+        return _tensor(tensors, name, heads, *shape).split(1)
+
+    count, width = tensors["support"].shape
+    parts = rows("centre", width), rows("gain", width), rows("weight", width), rows("bias"), rows("pull", count)
+    each = [Boundary(*row) for row in zip(*parts, strict=True)]
+    if "directions" not in tensors:
+        return each
+    if not 0 < (rivals := len(tensors["directions"])) <= MAX_RIVALS:
+        raise ValueError("it has too few or too many rival words")
+    directions = _tensor(tensors, "directions", rivals, width, dtype=torch.int8)
+    return [
+        boundary._replace(wariness=wariness, rivals=Rivals(directions, *row))
+        for boundary, wariness, *row in zip(
+            each, rows("wariness"), rows("sharpness"), rows("offset", rivals), strict=True
+        )
+    ]
+
+
+def _tensor(tensors: dict[str, Tensor], name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+    if tensors[name].shape != shape or tensors[name].dtype != dtype or not tensors[name].isfinite().all():
+        raise ValueError(f"{name} has the wrong shape or type, or is not finite")
+    return tensors[name]
 
 
 def _texts(values: object) -> list[str]:

@@ -24,18 +24,16 @@ class Boundaries:
     """The heads of `auto`. They need neither the backbone nor the words again."""
 
     support: Tensor  # [S, D]
-    unit: bool  # whether features are scaled to unit length first
-    boundary: Boundary  # one for each head
+    each: list[Boundary]  # with B = 1; those with rivals take features of unit length
 
     def __call__(self, features: Tensor) -> Tensor:
         """Logits [N, heads] from raw features [N, D], in their dtype and on their device."""
-        support, boundary = self.support.to(features), [part.to(features) for part in self.boundary]
-        if self.unit:
+        support, logits = self.support.to(features), []
+        if self.each[0].rivals:
             support, features = F.normalize(support, dim=1), F.normalize(features, dim=1)
-        logits = []
-        for centre, gain, weight, bias, pull in zip(*(part.split(1) for part in boundary), strict=True):
-            used = pull[0] != 0
-            logits.append(Boundary(centre, gain, weight, bias, pull[:, used])(support[None, used], features[None]))
+        for boundary in (boundary.like(features) for boundary in self.each):
+            used = boundary.pull[0] != 0
+            logits.append(boundary._replace(pull=boundary.pull[:, used])(support[None, used], features[None]))
         return torch.cat(logits).T
 
 
@@ -69,8 +67,7 @@ def fit_heads(
     for side in sides.to(support.device):
         boundary = classifier.fit(prepared[None, side >= 0], side[None, side >= 0])
         fitted.append(boundary._replace(pull=support.new_zeros(1, len(side)).masked_scatter(side >= 0, boundary.pull)))
-    unit = classifier.words(support.device) is not None
-    return Boundaries(support, unit, Boundary(*map(torch.cat, zip(*fitted, strict=True))))
+    return Boundaries(support, fitted)
 
 
 def head_sides(labels: Tensor, binary: bool) -> Tensor:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from ctx_core import progress
+from ctx_core.concepts.calibration import Line
+from ctx_core.concepts.heads import class_logits
 
 Fit = Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]]  # support and labels -> (features -> scores)
 MOST_FOLDS, FEWEST_FOLDS = 10, 3
@@ -70,9 +72,21 @@ def wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
     return max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half))
 
 
-def suspects(log_probabilities: Tensor, labels: Tensor) -> list[tuple[int, int, float]]:
-    """The rows that look mislabelled, worst first, each with the class that it looks like and its probability."""
-    probabilities = log_probabilities.exp().mean(0)
-    best, likely = probabilities.max(1)
-    ratio = probabilities.gather(1, labels[:, None])[:, 0] / best
-    return [(row, int(likely[row]), float(best[row])) for row in ratio.argsort().tolist() if ratio[row] < SUSPECT]
+def suspects(
+    probabilities: Tensor, fit: Fit, line: Line, features: Tensor, labels: Tensor
+) -> list[tuple[int, int, float]]:
+    """The rows that look mislabelled, worst first, each with the class that it looks like and its probability.
+
+    `probabilities` [S, C] are held out. One wrong label casts doubt on its rightly labelled neighbours, so all
+    suspects are judged again by heads that saw none of them.
+    """
+    doubted = _own_share(probabilities, labels) < SUSPECT
+    if not doubted.any() or len(labels[~doubted].unique()) < probabilities.shape[1]:
+        return []
+    again = class_logits(line(fit(features[~doubted], labels[~doubted])(features[doubted]))).exp().cpu()
+    rows, share, (best, likely) = doubted.nonzero()[:, 0], _own_share(again, labels[doubted]), again.max(1)
+    return [(int(rows[i]), int(likely[i]), float(best[i])) for i in share.argsort().tolist() if share[i] < SUSPECT]
+
+
+def _own_share(probabilities: Tensor, labels: Tensor) -> Tensor:
+    return probabilities.gather(1, labels[:, None])[:, 0] / probabilities.amax(1)

@@ -107,7 +107,7 @@ class TrainedRun(Judge):
             way_out = f"ctx learn --{'classifier' if model.classifier else 'backbone'} {path} --pos ... --neg ..."
             raise CtxError(f"{path} knows no classes of its own. Give it examples first: {way_out}")
         self.path, self.labeller, self.labels = path, model.labeller, list(model.labeller.classes)
-        self.needs = [Need(model.backbone, model.backbone and model.backbone.fingerprint(), None)]
+        self.needs = [Need(model.backbone, model.backbone.fingerprint() if model.backbone else None, None)]
 
     def __call__(self, features: Features, shift: float) -> Verdicts:
         [matrix] = features.values()

@@ -68,7 +68,8 @@ def learn(
         log_probabilities = torch.stack([class_logits(line(repeat)) for repeat in scores])
         trust = held_out.assess(log_probabilities, labels, examples.groups)
         probabilities = log_probabilities.exp().mean(0)
-        for row, likely, probability in held_out.suspects(log_probabilities, labels) if trust.reliable else ():
+    if trust and trust.reliable:
+        for row, likely, probability in held_out.suspects(probabilities, fit, line, features, labels):
             suspects.append(Suspect(examples.paths[row], names[labels[row]], names[likely], probability))
 
     described = zip(names[1:] if binary else names, head_sides(labels, binary).to(runtime.device), strict=True)

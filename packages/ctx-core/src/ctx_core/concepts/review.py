@@ -87,10 +87,10 @@ def _problems(review: Review) -> list[list[Cell]]:
         "nearly the same on both sides": review.lookalikes,
         "the same, or nearly": review.duplicates,
     }
-    return [
-        *([f"labelled {s.label}, looks {s.looks_like} ({s.probability:.0%})", s.path] for s in review.suspects),
-        *([kind, ", ".join(paths)] for kind, groups in kinds.items() for paths in groups),
+    rows: list[list[Cell]] = [
+        [f"labelled {s.label}, looks {s.looks_like} ({s.probability:.0%})", s.path] for s in review.suspects
     ]
+    return rows + [[kind, ", ".join(paths)] for kind, groups in kinds.items() for paths in groups]
 
 
 def _gallery(concept: "Concept", review: Review, shown: list[str]) -> Gallery:
