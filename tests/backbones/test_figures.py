@@ -35,6 +35,14 @@ def test_a_row_of_stamps_is_one_figure(style):
     assert len(cut(Figure((Stroke(0, 1, 0, style), Stroke(90, 0.5, 90, style)), -100, 300 * rotation(10), 1.7))) == 1
 
 
+@pytest.mark.parametrize("style", Style)
+def test_the_gate_opens_only_for_stamps(style):
+    backbone = Figures(width=8, hidden=16)
+    page = Image.fromarray(render([Figure((Stroke(0, 1, 0, style),), -100, 300 * rotation(10)), circle(200j, 90)]))
+    features, graded, _, _ = backbone.module().eval().codes(backbone.preprocess(page)[None])
+    assert torch.allclose(features, graded, atol=1e-3) == (style in (Style.PLAIN, Style.ZIGZAG))
+
+
 def test_nested_figures_are_cut_apart_and_measured():
     ring, dot = cut(circle(0, 300), circle(98 + 98j, 40, filled=True))
     assert (ring[HOLES], ring[DEPTH], dot[HOLES], dot[DEPTH]) == (51, 0, 0, 85)

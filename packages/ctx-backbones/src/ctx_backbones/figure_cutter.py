@@ -12,14 +12,16 @@ from ctx_backbones.pages import Pixels
 
 PAGE = 256  # Drawings are read at this size.
 MAX_FIGURES = 8
-MEASURES = 16
+MEASURES = 17
+STAMPS = 16  # the measure that counts a figure's tiny holes, as a byte
+TINY_HOLE = 30  # square pixels
 INK_THRESHOLD = 70
 MAX_ZOOM = 2.0
 BRIDGE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # Joins a row of stamps into one figure.
 
 
 def cut_figures(page: Pixels, patch: int) -> Pixels:
-    """A grey page [256, 256] as uint8 [8, 16 + patch^2]: the measures and the patch of each of its largest figures.
+    """A grey page [256, 256] as uint8 [8, 17 + patch^2]: the measures and the patch of each of its largest figures.
 
     A row's first measure is 255 if it holds a figure. A blank page has one empty figure.
     """
@@ -61,12 +63,20 @@ def cut_figures(page: Pixels, patch: int) -> Pixels:
             area / hull,
             cv2.sumElems(figure)[0] / 255 / area,
             4 * math.pi * area / (cv2.arcLength(outer, True) + 1) ** 2,
-            sum(cv2.contourArea(hole) > 30 for hole in inner) / 5,
+            sum(cv2.contourArea(hole) > TINY_HOLE for hole in inner) / 5,
             depths[index] / 6,
             math.log(len(largest)) / math.log(32),
+            _tiny_holes(figure) / 255,
         )
         row[:MEASURES] = [min(255, max(0, round(255 * value))) for value in measures]
     return rows
+
+
+def _tiny_holes(figure: cv2.typing.MatLike) -> int:
+    """Each stamp of a Bongard-LOGO stroke encloses one. Other drawings have next to none."""
+    dark = cv2.threshold(figure, 150, 1, cv2.THRESH_BINARY)[1]
+    contours, _ = cv2.findContours(dark, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    return sum(0 < cv2.contourArea(contour, oriented=True) < TINY_HOLE for contour in contours)  # Holes run clockwise.
 
 
 def _principal_axis(mask: cv2.typing.MatLike) -> tuple[complex, float, float]:

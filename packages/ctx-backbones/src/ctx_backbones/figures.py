@@ -10,13 +10,14 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ctx_backbones.figure_cutter import MEASURES, PAGE, cut_figures
+from ctx_backbones.figure_cutter import MEASURES, PAGE, STAMPS, cut_figures
 from ctx_backbones.pages import DrawingBackbone, Pixels, rotated
 
 FEATURES = 128
 POSE_WIDTH = 128
 FREQUENCY = 3.0
 ROUND_BATCH = 16
+FEWEST_STAMPS, SHUT = 4, -10.0
 
 
 def _convolution(inputs: int, width: int, kernel: int = 3, stride: int = 1) -> nn.Module:
@@ -31,7 +32,7 @@ def _dense(inputs: int, width: int) -> nn.Module:
 
 
 class FigureNet(nn.Module):
-    """The rows of `cut_figures` [N, 8, 16 + patch^2] to features [N, 128].
+    """The rows of `cut_figures` [N, 8, 17 + patch^2] to features [N, 128].
 
     Each figure's patch and measures make a token, and a picture is the maximum and the mean of its tokens. Two
     codes are read from that. The *graded* one moves smoothly with attributes such as convexity. The *sharp* one
@@ -39,6 +40,8 @@ class FigureNet(nn.Module):
     a linear classifier tell "exactly this" from "anything else". A learned gate blends them:
 
         features = (1 - gate) graded + gate sqrt(2) sin(3 sharp + phase)
+
+    The gate opens only for pictures with Bongard-LOGO's stamps. Left to itself, it mistakes jagged lines for them.
     """
 
     phase: Tensor
@@ -86,7 +89,8 @@ class FigureNet(nn.Module):
         picture = torch.cat([sets.amax(1), sets.sum(1) / counts], 1)
         graded, sharp = (F.rms_norm(code(picture).float(), [FEATURES]) for code in (self.graded, self.sharp))
         waves = math.sqrt(2) * torch.sin(FREQUENCY * sharp + self.phase)
-        gate = self.gate(picture).float()
+        stamped = figures[..., STAMPS].sum(1, keepdim=True) >= FEWEST_STAMPS
+        gate = torch.where(stamped, self.gate(picture).float(), SHUT)
         return torch.lerp(graded, waves, gate.sigmoid()), graded, sharp, gate
 
 

@@ -6,7 +6,7 @@ from random import Random
 
 import numpy as np
 
-from ctx_core.drawings.canvas import Figure, Mark
+from ctx_core.drawings.canvas import STAMPS, Figure, Mark
 from ctx_core.drawings.strokes import Program, rotation, trace
 
 SIDE = 7  # pictures on each side: six supports and a query
@@ -37,11 +37,13 @@ class Problem:
     def exact(self, picture: Picture) -> bool:
         """Whether the picture alone shows that the concept is one exact drawing.
 
-        Plain lines never do: any other drawing is made of them too, and its concept could be anything.
+        One without stamps never does: it could be any other drawing, and its concept could be anything.
         """
         if self.family != "ff" and len(picture.shapes) != 2:
             return False
-        return any(stroke.style for mark in picture.marks if isinstance(mark, Figure) for stroke in mark.program)
+        return any(
+            stroke.style in STAMPS for mark in picture.marks if isinstance(mark, Figure) for stroke in mark.program
+        )
 
 
 def pose(

@@ -26,6 +26,7 @@ from ctx_core.runtime import Runtime
 
 FAMILIES = ("ff", "bd", "hd", "ff", "hd")  # Basic problems are learned soonest, so they get fewer turns.
 SCAN_SIZES = (96, 112, 128, 160, 256)
+SCAN_THRESHOLDS = (None, None, 140, 170)
 TEST_SEED = 2**31 + 1  # No run trains with it, and all runs share their test problems.
 
 
@@ -87,7 +88,7 @@ class GeneratedSource(Source):
         """[len(problems), 2, 7, ...]. With `rng` they are training views."""
         inputs = []
         for problem in problems:
-            scan = (rng.choice(SCAN_SIZES), rng.random() < 0.5) if rng and problem.family == "scene" else None
+            scan = (rng.choice(SCAN_SIZES), rng.choice(SCAN_THRESHOLDS)) if rng and problem.family == "scene" else None
             for picture in problem.positives + problem.negatives:
                 image = Image.fromarray(_scanned(picture, *scan) if scan else render(picture.marks, self.size))
                 image = image if getattr(self.backbone, "grey", False) else image.convert("RGB")
@@ -98,7 +99,7 @@ class GeneratedSource(Source):
         return torch.stack(inputs).unflatten(0, (len(problems), 2, SIDE))
 
 
-def _scanned(picture: Picture, size: int, two_tones: bool) -> Pixels:
+def _scanned(picture: Picture, size: int, threshold: int | None) -> Pixels:
     """A scene as a scanner might give it: small, and perhaps with no greys."""
     page = render(picture.marks, size)
-    return cv2.threshold(page, 170, 255, cv2.THRESH_BINARY)[1] if two_tones else page
+    return cv2.threshold(page, threshold, 255, cv2.THRESH_BINARY)[1] if threshold else page

@@ -55,7 +55,7 @@ class Supervised(nn.Module):
         loss, contrasts = ridge_loss(codes.features, self.log_scale.exp()), contrastive_loss(codes.sharp)
         if self.side_tasks is None:
             return loss + contrasts.mean()
-        alike = exact[:, 0].all(1)
+        alike = exact[:, 0].any(1)
         loss = loss + (contrasts * alike).sum() / alike.sum().clamp(min=1)
         if codes.gate is not None:
             loss = loss + F.binary_cross_entropy_with_logits(codes.gate[..., 0], exact.float())
