@@ -22,7 +22,7 @@ export PYTHONPATH=$site PYTHONUNBUFFERED=1
 # Only files that mention the marker are collected, as others may import what a bare GPU machine lacks.
 mapfile -t test_files < <(grep -rl --include='test_*.py' --exclude-dir=ops 'mark\.gpu' tests)
 mapfile -t bench_files < <(grep -rl --include='test_*.py' 'mark\.gpu' bench | sort)
-pytest=("$python" -m pytest -q -m gpu -p no:cacheprovider --tb=short)
+pytest=("$python" -m pytest -q -m gpu -p no:cacheprovider --tb=short --continue-on-collection-errors)
 
 declare -A jobs
 start() { # NAME COMMAND...
@@ -30,15 +30,29 @@ start() { # NAME COMMAND...
     jobs[$1]=$!
 }
 
+# Clean runs mean something only if these options catch a kernel that is told of four rows too many.
+memcheck_sees_an_overrun() {
+    local report
+    report=$("${memcheck[@]}" "$python" -c '
+import torch
+from ctx_ops import kernels, launcher
+logits, out = torch.ones(64, 2, device="cuda"), torch.ones(68, device="cuda")
+launcher.launch(kernels.MARGIN_OR, False, logits, (68, 2, logits, None, 0.0, out))
+torch.cuda.synchronize()' 2>&1)
+    [[ $report == *"Invalid __global__ read"* ]] && echo passed || { echo "failed: $report"; return 1; }
+}
+
 if [[ $stages == *" tests "* ]]; then
     start tests "${pytest[@]}" tests/ops "${test_files[@]}"
 fi
 if [[ $stages == *" sanitize "* ]]; then
-    # Without torch's caching allocator, memcheck sees where each tensor ends.
-    for tool in memcheck racecheck; do
-        start $tool env PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool $tool --error-exitcode 1 \
-            --kernel-name kns=3ctx4cuda "${pytest[@]}" tests/ops -k 'not (compiles or opcheck or graphs or huge)'
-    done
+    # Without torch's caching allocator, and with a gap after each allocation, memcheck sees where a tensor ends.
+    sanitizer=(env PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --error-exitcode 1 --kernel-name kns=3ctx4cuda)
+    memcheck=("${sanitizer[@]}" --tool memcheck --padding 64)
+    small_tests=("${pytest[@]}" tests/ops -k 'not (compiles or opcheck or graphs or huge)')
+    start memcheck "${memcheck[@]}" "${small_tests[@]}"
+    start racecheck "${sanitizer[@]}" --tool racecheck "${small_tests[@]}"
+    start canary memcheck_sees_an_overrun
 fi
 status=0
 for name in "${!jobs[@]}"; do

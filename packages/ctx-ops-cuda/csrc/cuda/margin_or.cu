@@ -13,8 +13,10 @@ template <class T, int N, bool kBackward>
 __global__ void __launch_bounds__(kThreads) short_rows_kernel(const __grid_constant__ MarginOr a) {
   const float margin = a.margin.get();
   T* out = a.out.flat<T>();
-  for (Index row = 4 * (Index(blockIdx.x) * kThreads + threadIdx.x); row < a.rows;
-       row += Index(4 * kThreads) * gridDim.x) {
+  const int lane = threadIdx.x % kWarp;
+  for (Index start = 4 * (Index(blockIdx.x) * kThreads + threadIdx.x - lane); start < a.rows;
+       start += Index(4 * kThreads) * gridDim.x) {
+    const Index row = smaller(start + 4 * lane, a.rows - 4);  // spare threads repeat the last rows
     Quad quads[N], of_rows;
     CTX_UNROLL
     for (int i = 0; i < N; ++i) quads[i] = load<Quad>(a.logits.flat<T>() + row * N + 4 * i);
@@ -34,21 +36,30 @@ __global__ void __launch_bounds__(kThreads) short_rows_kernel(const __grid_const
         of_rows.items[r] = literals.value();
       }
     }
-    if (kBackward) {
+    if constexpr (kBackward) {  // through shared memory, so that neighbouring threads write neighbouring Quads
+      __shared__ Quad staged[kThreads * N];
+      Quad* of_warp = staged + (threadIdx.x - lane) * N;
       CTX_UNROLL
-      for (int i = 0; i < N; ++i) store(out + row * N + 4 * i, quads[i]);
-    } else {
+      for (int i = 0; i < N; ++i) of_warp[lane * N + i] = quads[i];
+      __syncwarp();
+      CTX_UNROLL
+      for (int i = 0; i < N; ++i) {
+        const Index offset = start * N + 4 * (i * kWarp + lane);
+        if (offset < a.rows * N) store(out + offset, of_warp[i * kWarp + lane]);
+      }
+      __syncwarp();
+    } else if (start + 4 * lane < a.rows) {
       store(out + row, of_rows);
     }
   }
 }
 
 // Each row from `first` belongs to 2^log_group neighbouring threads. A row need not start or end on a Quad: it is
-// read as the whole Quads that cover it, with its neighbours' literals made false.
-template <class V, class T, bool kBackward>
+// read as the whole Quads that cover it, with its neighbours' literals made false. A thread reads kLoads V at once.
+template <class V, class T, bool kBackward, int kLoads>
 __global__ void __launch_bounds__(kThreads)
     long_rows_kernel(const __grid_constant__ MarginOr a, Index first, int log_group) {
-  constexpr int kWidth = kLanes<V>, kLoads = 4;  // in flight for each thread
+  constexpr int kWidth = kLanes<V>;
   const float margin = a.margin.get();
   const int group = 1 << log_group, member = threadIdx.x & (group - 1), step = group * kWidth;
   const int block_rows = kThreads >> log_group;
@@ -59,20 +70,20 @@ __global__ void __launch_bounds__(kThreads)
     const float grad = kBackward && row < a.rows ? load<float>(a.grad.flat<T>() + row) : 0;
 
     // Calls visit(offset, value, from, to), where the lanes from..to-1 of the value are this row's.
-    const auto each_of_mine = [&](auto visit) {
+    V values[kLoads] = {};
+    const auto each_of_mine = [&](bool reload, auto visit) {
       for (Index i = member * kWidth; i < end; i += kLoads * step) {
         const int left = int(smaller<Index>(end - i, kLoads * step));
-        V values[kLoads];
         CTX_UNROLL
         for (int k = 0; k < kLoads; ++k)
-          values[k] = load<V>(a.logits.flat<T>() + base + i + (k * step < left ? k * step : 0));
+          if (reload) values[k] = load<V>(a.logits.flat<T>() + base + i + (k * step < left ? k * step : 0));
         CTX_UNROLL
         for (int k = 0; k < kLoads; ++k)
           if (k * step < left) visit(base + i + k * step, values[k], k == 0 && i == 0 ? begin : 0, left - k * step);
       }
     };
     const auto gather = [&](Disjunction<float>& sum) {
-      each_of_mine([&](Index, V x, int from, int to) {
+      each_of_mine(true, [&](Index, V x, int from, int to) {
         CTX_UNROLL
         for (int k = 0; k < kWidth; ++k) sum.add(k >= from && k < to ? lane_of(x, k) : -kInfinity);
       });
@@ -86,7 +97,8 @@ __global__ void __launch_bounds__(kThreads)
 
     if (kBackward) {
       const float weight = literals.weight(grad);
-      each_of_mine([&](Index offset, V x, int from, int to) {
+      const bool outgrows_registers = end > kLoads * step;
+      each_of_mine(outgrows_registers, [&](Index offset, V x, int from, int to) {
         CTX_UNROLL
         for (int k = 0; k < kWidth; ++k) lane_of(x, k) = weight * literals.sigmoid(lane_of(x, k));
         if (from == 0 && to >= kWidth) return store(a.out.flat<T>() + offset, x);
@@ -105,8 +117,10 @@ void launch_long_rows(const Call& call, const MarginOr& a, Index first) {
   constexpr Index kLiteralsPerThread = 4 * kLanes<V>;
   int log_group = a.N >= 12;  // two threads write whole 32-byte sectors
   while (1 << log_group < kWarp && kLiteralsPerThread << log_group < a.N) ++log_group;
-  launch(call, long_rows_kernel<V, T, kBackward>, ceil_div(a.rows - first, kThreads >> log_group), kThreads, 0, a,
-         first, log_group);
+  auto kernel = long_rows_kernel<V, T, kBackward, 4>;
+  if constexpr (kBackward && kLanes<V> == 4)
+    if (a.N > kLiteralsPerThread * kWarp) kernel = long_rows_kernel<V, T, kBackward, 8>;
+  launch(call, kernel, ceil_div(a.rows - first, kThreads >> log_group), kThreads, 0, a, first, log_group);
 }
 
 // Any four rows are whole Quads. Up to three rows left over, or all if the tensors are not aligned, go float by float.

@@ -126,7 +126,7 @@ __global__ void __launch_bounds__(kWarp, 20) two_sides_kernel(const __grid_const
 }
 
 template <class V, class T>
-__global__ void __launch_bounds__(kMostThreads)
+__global__ void __launch_bounds__(kMostThreads, 1)
     gradients_kernel(const __grid_constant__ Prototypes a, Scratch scratch) {
   V* slots = scratch.get<V>();
   const Slots<V> prototypes{slots + threadIdx.x}, grad_prototypes{prototypes.first + a.C * blockDim.x};
