@@ -119,8 +119,10 @@ def pytest_terminal_summary(terminalreporter, config):
     yield
     if not (results := config.stash.get(RESULTS, [])):
         return
-    table = Table("benchmark", "ours", "peer", "its time", "ratio", "of limit", "items", "memory", box=box.SIMPLE_HEAD)
-    for column in (1, 3, 4, 5, 6, 7):
+    table = Table(
+        "benchmark", "ours", "peer", "its time", "ratio", "of limit", "items", "memory", "peak", box=box.SIMPLE_HEAD
+    )
+    for column in (1, 3, 4, 5, 6, 7, 8):
         table.columns[column].justify = "right"
     for result in results:
         seconds, limit = result["seconds"], result["limit_seconds"]
@@ -134,6 +136,7 @@ def pytest_terminal_summary(terminalreporter, config):
             f"{limit / seconds:.0%}" if limit else "",
             _with_prefix(result["items_per_second"], "/s"),
             _with_prefix(result["bytes_per_second"], "B/s"),
+            _with_prefix(result.get("peak_bytes"), "B"),
         )
     card = f", {torch.cuda.get_device_name()}" if torch.cuda.is_available() else ""
     terminalreporter.section(f"against the peers, fastest first (threads: {torch.get_num_threads()}{card})")
