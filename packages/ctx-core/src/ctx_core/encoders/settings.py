@@ -28,7 +28,7 @@ class EncoderSettings(LoopSettings):
 OURS = {"batch_size": 8, "learning_rate": 3e-3, "losses": "ours", "optimizer": "muon", "validations": 5}
 DRAWING_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {  # by preset, the default backbone and the settings
     "default": ("figures", OURS | {"steps": 1200, "scenes": 0.2}),
-    "long": ("figures-wide", OURS | {"steps": 4000, "batch_size": 32, "scenes": 0.3}),
+    "long": ("figures-wide", OURS | {"steps": 3500, "batch_size": 32, "scenes": 0.3}),
     "narrow": ("resnet12-narrow", OURS | {"steps": 1200}),
     "paper": ("resnet12", {"steps": 500_000, "batch_size": 2, "learning_rate": 5e-5, "weight_decay": 1e-4}),
 }
