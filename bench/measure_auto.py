@@ -1,6 +1,6 @@
 """Prints the figures of docs/auto.md: `python bench/measure_auto.py TABLE [DATASET:BACKBONE]...`.
 
-TABLE is accuracy, problems, names, verdicts or without-class-names.
+TABLE is accuracy, shots, problems, names, verdicts, unfamiliar or without-class-names.
 """
 
 import functools
@@ -19,6 +19,7 @@ from ctx_core.classifiers import normalized
 from ctx_core.concepts import held_out
 from ctx_core.concepts.calibration import Line, fit_line
 from ctx_core.concepts.examples import near_copies
+from ctx_core.concepts.familiarity import distance_to_nearest, reach_of
 from ctx_core.concepts.heads import class_logits, fit_heads
 from ctx_core.episodes import Episodes, problem_episodes
 from ctx_core.evaluation.scoring import accuracy, per_problem, score_episodes
@@ -71,7 +72,7 @@ def auto_for(backbone: str) -> Auto:
 
 
 def draw(source: Source, part: str, shots: tuple[int, int] = (6, 6)) -> Episodes:
-    return source.sampler(part).episodes(EPISODES, shots, torch.Generator().manual_seed(0))
+    return source.sampler(part).episodes(min(EPISODES, 30_000 // sum(shots)), shots, torch.Generator().manual_seed(0))
 
 
 def compare(title: str, auto: Auto, features: Tensor, episodes: Episodes) -> None:
@@ -115,6 +116,28 @@ def accuracies(source: Source) -> None:
     for part, shots in cases:
         title = f"{source.name} {source.backbone} {part} {shots}"
         compare(title, auto_for(source.backbone), source.features, draw(source, part, shots))
+
+
+def by_shots(source: Source) -> None:
+    for shots in ((1, 1), (12, 2), (24, 24), (150, 1000)):
+        compare(
+            f"{source.name} {source.backbone} {shots}",
+            auto_for(source.backbone),
+            source.features,
+            draw(source, "all", shots),
+        )
+
+
+def unfamiliar(source: Source) -> None:
+    """With 8 + 8 examples: how often new actions are flagged, and how often CIFAR's images are."""
+    episodes, foreign = draw(source, "all", (8, 8)), load("cifar", source.backbone).features[::20]
+    shares = []
+    for support, query in zip(
+        source.features[episodes.support[:TRIALS]], source.features[episodes.query[:TRIALS]], strict=True
+    ):
+        reach = reach_of(support, torch.arange(len(support)))
+        shares.append([(distance_to_nearest(images, support) > reach).float().mean() for images in (query, foreign)])
+    print(source.backbone, "unfamiliar: same kind {:.1%}, CIFAR {:.1%}".format(*torch.tensor(shares).mean(0)))
 
 
 def problems(name: str, backbone: str) -> None:
@@ -174,5 +197,6 @@ def verdicts(source: Source) -> None:
 if __name__ == "__main__":
     torch.set_grad_enabled(False)
     tables = {"accuracy": accuracies, "names": names, "verdicts": verdicts, "without-class-names": without_class_names}
+    tables |= {"shots": by_shots, "unfamiliar": unfamiliar}
     for dataset, backbone in (case.split(":") for case in sys.argv[2:]):
         problems(dataset, backbone) if sys.argv[1] == "problems" else tables[sys.argv[1]](load(dataset, backbone))

@@ -7,7 +7,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 import ctx_core
@@ -16,6 +15,11 @@ from ctx_core.features.encoder import Encoder
 from ctx_core.features.store import FeatureStore
 
 FILES, FOLDER_SIZE, WIDTH = 100_000, 1000, 768
+OURS = """
+import atexit, ctx_cli.main
+atexit.register(lambda: print(open("/proc/self/status").read()))
+ctx_cli.main.main()
+"""
 # What a user would write instead. It trusts its own array, so it never looks whether a file has changed.
 PEER = """
 import csv, sys, numpy as np
@@ -50,13 +54,11 @@ def make_library(root: Path, count: int) -> None:
 
 def run_predict(root: Path, *paths: str) -> int:
     """Returns the peak memory in MB."""
-    command = [sys.executable, "-m", "ctx_cli", "predict", "concept.ctx", *paths, "--csv", "ours.csv", "--json"]
-    _, status, usage = os.wait4(subprocess.Popen(command, cwd=root, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
-    return usage.ru_maxrss >> 10
+    command = [sys.executable, "-c", OURS, "predict", "concept.ctx", *paths, "--csv", "ours.csv"]
+    status = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
+    return int(status.partition("VmHWM:")[2].split()[0]) >> 10
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_predict_100k_stored_files(compare, monkeypatch):
     with tempfile.TemporaryDirectory() as name:
         root = Path(name).resolve()

@@ -75,8 +75,11 @@ def _inert(text: str, prefix: str) -> str:
 def _print_json(ranking: Ranking, top: int | None) -> None:
     remaining, separator = ranking.top(top), ""
     sys.stdout.write('{"predictions": [')
-    while some := [each._asdict() for each in itertools.islice(remaining, 4096)]:
-        sys.stdout.write(separator + json.dumps(some)[1:-1])
+    while some := [
+        {"path": path, "label": label, "probability": probability, "match": match, "unfamiliar": unfamiliar}
+        for path, label, probability, match, unfamiliar in itertools.islice(remaining, 4096)
+    ]:
+        sys.stdout.write(separator + json.dumps(some, check_circular=False)[1:-1])
         separator = ", "
     rest = Report(
         {**_counts(ranking), "label_next": [each.path for each in ranking.label_next]}, skipped=ranking.skipped

@@ -59,8 +59,7 @@ class Auto:
         if not (words := self.words(support.device)):
             return [[] for _ in support]
         support = self.prepare(support.where(labels[..., None] >= 0, 0))
-        best = words.evidence(support, Sides(support, labels)).log_weight.topk(2 * count).indices
-        return [list(dict.fromkeys(words.names[index] for index in row))[:count] for row in best.tolist()]
+        return words.best_names(support, Sides(support, labels), count)
 
     def words(self, device: torch.device) -> Words | None:
         if device not in self._words:

@@ -18,6 +18,7 @@ PATTERN_SHARE = 0.6  # of a section's mean, such as "a person ...", that is take
 VARIANCE_PRIOR = 27.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
 CONTRAST = 0.9  # log weight of a word for each unit of its t statistic
 PRESENCE = 0.6  # and for each standard deviation by which it describes the positives, whatever the negatives are
+NAMING_PRESENCE = 0.75  # more of the same for a name, which must describe as well as separate
 HINT_SHARE = 0.5  # of the prior, for the user's own words
 
 
@@ -25,6 +26,7 @@ class Evidence(NamedTuple):
     readings: Tensor  # [B, S, V] each support along each word, centred, with a mean square of 1
     unit: Tensor  # [B, 1] what the projections were divided by
     effect: Tensor  # [B, V] the difference between the sides' means, in standard deviations
+    presence: Tensor  # [B, V] the positives' mean projection
     log_weight: Tensor  # [B, V]
 
 
@@ -56,8 +58,14 @@ class Words(NamedTuple):
         typical = (scatter.mean(-1, keepdim=True) + 1) / (sides.freedom + 1)
         effect = 2 * half_gap * ((scatter + VARIANCE_PRIOR * typical) / (sides.freedom + VARIANCE_PRIOR)).rsqrt()
         t = effect * sides.count.reciprocal().sum(1, keepdim=True).rsqrt()
-        log_weight = self.log_prior + CONTRAST * t + PRESENCE * means[:, 0] / unit
-        return Evidence(readings / unit[..., None], unit, effect, log_weight)
+        presence = means[:, 0] / unit
+        log_weight = self.log_prior + CONTRAST * t + PRESENCE * presence
+        return Evidence(readings / unit[..., None], unit, effect, presence, log_weight)
+
+    def best_names(self, unit_support: Tensor, sides: Sides, count: int) -> list[list[str]]:
+        evidence = self.evidence(unit_support, sides)
+        best = (evidence.log_weight + NAMING_PRESENCE * evidence.presence).topk(2 * count).indices
+        return [list(dict.fromkeys(self.names[index] for index in row))[:count] for row in best.tolist()]
 
 
 def whitened(features: Tensor, sections: list[int]) -> Tensor:

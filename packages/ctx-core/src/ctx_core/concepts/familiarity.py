@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-DEVIATIONS = 3.0
+DEVIATIONS = 2.0
 
 
 def distance_to_nearest(features: Tensor, support: Tensor) -> Tensor:
@@ -19,4 +19,4 @@ def reach_of(support: Tensor, groups: Tensor) -> float:
     nearest = 1 - (unit @ unit.T).masked_fill_(groups[:, None] == groups, -1).amax(1)
     # A few examples say little about the spread, so it is taken to be at least a tenth of the distance.
     spread = torch.maximum(nearest.std(), nearest.mean() / 10)
-    return float(torch.maximum(nearest.mean() + DEVIATIONS * spread, nearest.quantile(0.99)))
+    return float(nearest.mean() + DEVIATIONS * spread)
