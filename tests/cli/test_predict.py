@@ -145,6 +145,15 @@ def test_a_rule_over_classes_runs_on_the_fused_kernel(ctx, learned, shapes, monk
     assert matching_folders(found) == sorted([*expected] * 24) and bool(calls) == (expected != SHAPES)
 
 
+def test_a_name_in_two_concepts_is_refused(ctx, learned, rings, photos):
+    for path in (rings, learned / "classes.ctx"):
+        shutil.copy(path, ".")
+    assert "two of the concepts have the name rings" in ctx.error("predict", ".", photos, "--rule", "rings")
+    assert (
+        matching_folders(ctx.json("predict", ".", photos / "dots", photos / "rings", "--rule", "dots")) == ["dots"] * 24
+    )
+
+
 @pytest.mark.parametrize("source", ["concepts", "classes.ctx"])
 def test_several_names_label_each_image(ctx, learned, shapes, source):
     found = ctx.json("predict", learned / source, *shapes)["predictions"]

@@ -129,6 +129,7 @@ def test_other_things_are_refused_and_never_run(tmp_path):
     ("info", "message"),
     [
         ({"backbone": {"name": "os:system", "fingerprint": ""}}, "needs the backbone os:system"),
+        ({"backbone": {"name": "gone", "fingerprint": ""}}, "if it moved, give --backbone"),
         ({"backbone": {"name": "pixels", "fingerprint": "other"}}, "pixels has changed"),
         ({"classifier": {"name": "os.system", "fingerprint": None}}, "Unknown classifier"),
     ],
@@ -136,6 +137,13 @@ def test_other_things_are_refused_and_never_run(tmp_path):
 def test_names_in_a_file_must_match_what_is_installed(saved, photos, tmp_path, info, message):
     with pytest.raises(CtxError, match=message):
         ctx_core.predict(rewritten(saved[1], tmp_path / "odd.ctx", {"centre": None}, info), photos)
+
+
+def test_a_file_alone_starts_no_download(saved, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("ctx_core.concepts.batches.load_backbone", pytest.fail)
+    info = {"backbone": {"name": "open_clip:stranger/model", "fingerprint": ""}}
+    with pytest.raises(CtxError, match="If you trust it, give --backbone"):
+        ctx_core.predict(rewritten(saved[1], tmp_path / "hub.ctx", info=info), photos)
 
 
 def test_a_moved_backbone_is_found_by_its_fingerprint(saved, photos, tmp_path):

@@ -49,6 +49,8 @@ class RuleOverConcepts(NamedConcepts):
     def __init__(self, concepts: Mapping[str, Concept], rule: str) -> None:
         names = predicate_names(concepts)
         used = {names[index] for index in Proposition(rule, names, FLAG).used}
+        if twice := [name for name in used if names.count(name) > 1]:
+            raise CtxError(f"{FLAG}: two of the concepts have the name {min(twice)}. Rename or remove one.")
         needed = {key: concept for key, concept in concepts.items() if used & set(predicate_names({key: concept}))}
         super().__init__(needed)
         names, self.labels = predicate_names(needed), Judge.labels

@@ -16,7 +16,7 @@ def command(
     concept: Annotated[
         Path, Argument(metavar="CONCEPT|RUN", help="A concept, a folder of them, or a run.", show_default=False)
     ],
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Images and folders.", show_default=False)],
+    paths: Annotated[list[Path], Argument(metavar="PATH", help="Images and folders.", show_default=False)],
     rule: Annotated[str | None, Option(metavar="FORMULA", help='Such as "cycling and not sitting".')] = None,
     prior: Annotated[
         float | None, Option(metavar="SHARE", help="The share of positives you expect, such as 0.02.")

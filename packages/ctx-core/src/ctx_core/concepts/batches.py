@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from ctx_core.datasets import Embedded, read_dataset
 from ctx_core.datasets.feature_files import FeatureFile
 from ctx_core.errors import CtxError
 from ctx_core.features.encoder import Encoder
+from ctx_core.features.store import FeatureStore
 from ctx_core.images import ImageRef, Skipped, find_images
 from ctx_core.runtime import Runtime
 
@@ -39,6 +41,10 @@ def find_backbones(needs: Sequence[Need], named: str | Path | Backbone | None) -
         if name is None or (stand_in and stand_in.fingerprint() == fingerprint):
             backbones[fingerprint] = stand_in
             continue
+        if isinstance(name, str) and _is_strange(name):
+            raise CtxError(
+                f"The concept needs the backbone {name}, which is new here. If you trust it, give --backbone."
+            )
         try:
             backbones[fingerprint] = backbone = load_backbone(name)
         except CtxError as error:
@@ -46,6 +52,15 @@ def find_backbones(needs: Sequence[Need], named: str | Path | Backbone | None) -
         if backbone.fingerprint() != fingerprint:
             raise CtxError(f"{backbone.name} has changed since the concept was learned. Restore it, or learn again.")
     return backbones
+
+
+def _is_strange(name: str) -> bool:
+    """Whether it names a hub repository that was never used here. A file alone must not choose what is downloaded."""
+    _, colon, source = name.partition(":")
+    if not colon or os.path.isdir(source) or os.path.isdir(name):
+        return False
+    with FeatureStore() as store:
+        return not any(space.startswith(f"{name} (") for space, _ in store.contents())
 
 
 def batches(
