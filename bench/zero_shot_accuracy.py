@@ -29,8 +29,6 @@ ROWS = {
     "transductive, no clustering": ("csnl", POOL | {"cluster": False}),
     "clip": ("csnl", CLIP),
     "clip, transductive": ("csnl", CLIP | POOL),
-    "paper vse": ("vse", {"preset": "paper"}),
-    "paper csnl": ("csnl", {"preset": "paper"}),
 }
 
 
