@@ -135,7 +135,7 @@ def _measure(lines: Sequence[_Line], tests: TestSet, dataset: Embedded) -> Evalu
                     advance(1)
                 evaluation.rows += [*rows, mean_of_splits(rows)]
                 outcomes.append((evaluation.rows[-1].accuracy, line.name, scored))
-            if not evaluation.galleries:
+            if (shots, flip) == (tests.protocol.shots[-1], tests.protocol.flips[0]):
                 _, best, scored = max(outcomes, key=lambda outcome: outcome[0])
                 evaluation.galleries = extremes(best, scored, dataset.images)
     return evaluation
