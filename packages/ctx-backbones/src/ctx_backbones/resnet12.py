@@ -74,7 +74,7 @@ class ResNet12Backbone(DrawingBackbone):
 
 
 class NarrowResNet12Backbone(ResNet12Backbone):
-    """The same network for CPUs, with about a six-hundredth of the arithmetic. Its views are rotated, not cropped."""
+    """The same network for CPUs, with about a four-hundredth of the arithmetic. Its views are rotated, not cropped."""
 
     size = 128
     batch_size = 32
