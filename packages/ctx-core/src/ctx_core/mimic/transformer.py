@@ -1,5 +1,6 @@
 """A pre-norm Transformer over a set: no positions, no dropout."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -15,8 +16,10 @@ class Block(nn.Module):
 
     def forward(self, tokens: Tensor, visible: Tensor, wanted: slice) -> Tensor:
         """The `wanted` tokens of [B, T, C], after attending to those that are `visible` [B, T]."""
-        q, k, v = self.qkv(self.attention_norm(tokens)).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(q[:, :, wanted], k, v, visible[:, None, None])  # [B, heads, T, d]
+        qkv = self.qkv(self.attention_norm(tokens))
+        with torch.autocast("cpu", enabled=False):  # on so few tokens, a CPU's bf16 attention is ten times slower
+            q, k, v = (qkv.float() if qkv.is_cpu else qkv).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+            attended = F.scaled_dot_product_attention(q[:, :, wanted], k, v, visible[:, None, None])  # [B, H, T, d]
         tokens = tokens[:, wanted] + self.out(attended.transpose(1, 2).flatten(2))
         return tokens + self.mlp(tokens)
 
