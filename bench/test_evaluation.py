@@ -1,5 +1,7 @@
 """10,000 episodes of 6 + 6 supports and 4 + 4 queries, from a feature matrix to an accuracy."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -31,7 +33,8 @@ def easyfsl_loop(features, labels):
     from easyfsl.utils import evaluate
 
     dataset = FeaturesDataset(labels.tolist(), features, list(map(str, range(CLASSES))))
-    sampler = TaskSampler(dataset, n_way=2, n_shot=6, n_query=4, n_tasks=PEER_EPISODES)
+    with mock.patch.object(torch.utils.data.Sampler, "__init__", return_value=None):  # it passes a removed argument
+        sampler = TaskSampler(dataset, n_way=2, n_shot=6, n_query=4, n_tasks=PEER_EPISODES)
     loader = torch.utils.data.DataLoader(dataset, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn)
     return evaluate(SimpleShot(), loader, device="cpu", use_tqdm=False)
 

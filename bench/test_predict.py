@@ -65,7 +65,11 @@ def test_predict_100k_stored_files(compare, monkeypatch):
         monkeypatch.setenv("CTX_CACHE_DIR", str(root / "cache"))
         make_library(root, FILES)
         np.save(root / "features.npy", np.random.default_rng(0).random((FILES, WIDTH), np.float32))
+        os.sync()  # or writing out the library would be timed too
+        run_predict(root, "library")
         peers = {"scikit-learn on a .npy": lambda: subprocess.run([sys.executable, "-c", PEER], cwd=root, check=True)}
+        for peer in peers.values():
+            peer()
         compare(lambda: run_predict(root, "library"), peers, items=FILES, slow=True)
         assert len((root / "ours.csv").read_text().splitlines()) == FILES + 1
 

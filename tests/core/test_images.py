@@ -98,6 +98,11 @@ def test_finding_leaves_out_litter_and_survives_loops(tmp_path):
     assert [image.path for image in find_images(tmp_path / "a")] == [str(tmp_path / "a" / "x.png")]
 
 
+def test_a_file_given_beside_its_folder_is_listed_once(photos):
+    file = photos / "dots" / "00.png"
+    assert len(list(find_images(file, photos / "dots", file))) == 24
+
+
 def test_nesting_has_a_limit(tmp_path):
     tmp_path.joinpath(*"d" * 102).mkdir(parents=True)
     with pytest.raises(CtxError, match="100 folders deep"):

@@ -1,10 +1,9 @@
 """Turns image files into features, through the store."""
 
-import itertools
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -60,13 +59,6 @@ class Encoder:
         """For views that will never recur: on this rank alone, quietly, and keeping nothing."""
         with FeatureStore() as store:
             return self._encode(images, store, keep=False)
-
-    def stream(self, images: Iterable[ImageRef], chunk: int = 2048) -> Iterator[Encoded]:
-        """`encode` for any number of images, a chunk at a time."""
-        remaining = iter(images)
-        with FeatureStore() as store:
-            while some := list(itertools.islice(remaining, chunk)):
-                yield self._encode(some, store, keep=True)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Features [N, D] on the CPU, for a batch of preprocessed images."""

@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 from ctx_core.errors import CtxError
 
 SCHEMA = """
+PRAGMA page_size = 16384;
+PRAGMA cache_size = 2048;
+PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB NOT NULL, digest BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS spaces (space BLOB PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS features (space BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, UNIQUE (space, key));
@@ -46,7 +49,7 @@ class FeatureStore:
             try:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._db = sqlite3.connect(self.path, timeout=LOCK_TIMEOUT_S)
-                self._db.executescript("PRAGMA page_size = 16384; PRAGMA synchronous = NORMAL;" + SCHEMA)
+                self._db.executescript(SCHEMA)
             except (OSError, sqlite3.OperationalError) as error:
                 self._stop_writing(error)
                 self._db = sqlite3.connect(":memory:")

@@ -33,7 +33,7 @@ class Skipped(NamedTuple):
 
 
 def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Iterator[ImageRef]:
-    """The given files, and the images in the given folders at any depth, in order of name, each folder once.
+    """The given files, and the images in the given folders at any depth, in order of name, each once.
 
     A subfolder that cannot be listed is added to `skipped`; without that list it is an error.
     """
@@ -41,8 +41,13 @@ def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Ite
         if not os.path.exists(path):
             raise CtxError(f"{path} does not exist.")
     visited: set[tuple[int, int]] = set()
-    for path in map(str, paths):
-        yield from _walk(path, visited, skipped, 0) if os.path.isdir(path) else [ImageRef(path)]
+    given = {os.path.abspath(path): str(path) for path in paths}
+    for path in given.values():
+        if os.path.isdir(path):
+            found = _walk(path, visited, skipped, 0)
+            yield from found if len(given) == 1 else (each for each in found if os.path.abspath(each.path) not in given)
+        else:
+            yield ImageRef(path)
 
 
 def subfolders(folder: Path) -> list[Path]:
