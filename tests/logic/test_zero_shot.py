@@ -40,7 +40,8 @@ def features(ctx):
 
 
 def train(ctx, plugin, *args):
-    return ctx.json("train", "--plugin", plugin, *args)
+    """On the CPU, unless `args` say otherwise: a GPU's atomic sums do not give the same bits twice."""
+    return ctx.json("train", "--plugin", plugin, "--device", "cpu", *args)
 
 
 def weights(result):
@@ -74,7 +75,7 @@ def test_the_stored_model_is_the_one_that_was_measured(ctx, features):
     wide = torch.cat([features, torch.zeros(len(features), 2100)], 1)  # wide enough to be reduced first
     np.savez("data.npz", features=wide, labels=np.repeat(NAMES, IMAGES))
     result = train(ctx, "csnl", *RULED, *QUICK, "--ridge", 1, "--shrinkage", 1)
-    labeller = ctx_core.load_run(result["run"]).labeller
+    labeller = ctx_core.load_run(result["run"], device="cpu").labeller
     right = labeller(wide).argmax(1) == torch.arange(len(NAMES)).repeat_interleave(IMAGES)
     assert 100 * float(right.view(len(NAMES), IMAGES)[::SIZE].float().mean()) == pytest.approx(result["unseen"])
 
@@ -90,8 +91,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(ctx, features, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(Embedding, "batch", interrupted)
-        assert ctx("train", "--plugin", "csnl", *args, "--out", "cut").code != 0
-    assert torch.equal(weights(ctx.json("train", "--out", "cut", "--resume")), weights(whole))
+        assert ctx("train", "--plugin", "csnl", *args, "--out", "cut", "--device", "cpu").code != 0
+    assert torch.equal(weights(ctx.json("train", "--out", "cut", "--resume", "--device", "cpu")), weights(whole))
 
 
 class Early(Rule):

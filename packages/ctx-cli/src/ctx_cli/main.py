@@ -44,18 +44,19 @@ def run(args: Sequence[str]) -> int:
 
 
 def _app(args: list[str]) -> tuple[typer.Typer, list[str]]:
+    args = args[1:] if args[:1] == ["--"] else args
     app = typer.Typer(
         help=HELP, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
     app.callback()(lambda: None)  # keeps the subcommand's name required, even if it is the only one loaded
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
-    chosen = args[0] if args and args[0] in modules else None
-    for name in [chosen] if chosen else [name for name in dict.fromkeys([*LISTED_FIRST, *modules]) if name in modules]:
+    if args and args[0] in modules:
+        module = importlib.import_module(f"{commands.__name__}.{modules[args[0]]}")
+        app.command(args[0])(module.command_for(args) if hasattr(module, "command_for") else module.command)
+        return app, _repeat_flags(args, getattr(module, "SEVERAL", ()))
+    for name in dict.fromkeys([*LISTED_FIRST, *modules]):  # only to be listed
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
-        dynamic = chosen and hasattr(module, "command_for")
-        app.command(name)(module.command_for(args) if dynamic else module.command)
-        if chosen:
-            args = _repeat_flags(args, getattr(module, "SEVERAL", ()))
+        app.command(name, help=module.command.__doc__)(lambda: None)
     return app, args
 
 

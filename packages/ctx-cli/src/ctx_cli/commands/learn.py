@@ -31,7 +31,7 @@ def command(
     precision: Precision = "auto",
     json: Json = False,
 ) -> None:
-    """Learn a concept from example images, and say how far to trust it."""
+    """Learn a concept from examples, and say how far to trust it."""
     if report:
         from ctx_cli.render.html import check_page_path
 

@@ -30,7 +30,7 @@ def command(
     precision: Precision = "auto",
     json: Json = False,
 ) -> None:
-    """Rank images by a concept or a rule over concepts, or label them with a run."""
+    """Rank images by a concept, a rule over concepts, or a run."""
     from ctx_cli.render import predictions
 
     if report:

@@ -47,7 +47,7 @@ def cell_text(cell: "Cell") -> str:
     if isinstance(cell, tuple):
         return "{:.1f} ± {:.1f}".format(*cell)
     if isinstance(cell, float):
-        return f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3g}"
+        return f"{cell:.1f}" if abs(cell) >= 1 else f"{cell:.3g}"
     return "" if cell is None else printable(str(cell)).replace("\n", "\\n")
 
 
