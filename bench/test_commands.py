@@ -38,7 +38,7 @@ JOBS = {  # the command line and the Python call, for `n` times the usual size
     ),
     "learn": (
         "learn --pos photos/0/few --neg photos/1/few --backbone pixels --out learned.ctx",
-        lambda n: ctx_core.learn(["photos/0/few"], ["photos/1/few"], backbone="pixels"),
+        lambda n: ctx_core.learn("photos/0/few", "photos/1/few", backbone="pixels"),
     ),
     "predict": (
         "predict concept.ctx photos",
