@@ -25,6 +25,12 @@ def test_embed_counts(ctx, photos, empty_cache, tmp_path):
     assert second["skipped"] == [{"path": "photos/dots/bad.png", "reason": "empty file"}]
 
 
+def test_a_plain_folder_can_be_embedded_but_not_evaluated(ctx, photos):
+    assert ctx.json("embed", photos / "dots", *PIXELS, "--out", "dots.safetensors")["images"] == 24
+    assert "subfolder" in ctx.error("eval", photos / "dots", *PIXELS)
+    assert "two classes" in ctx.error("eval", "dots.safetensors", "--classifier", "svm")
+
+
 def test_doctor(ctx):
     facts = ctx.json("doctor")
     assert facts["native"] is True and {"isa", "cuda_built", "cuda_available"} <= set(facts)

@@ -105,6 +105,10 @@ class ReadOptions:
     annotations: str = "auto"  # HOI's training files: full, clean, or clean where they are present
 
 
+class UnknownLayout(CtxError):
+    """No reader recognises a path."""
+
+
 class Reader(ABC):
     """Knows one layout on disk."""
 
@@ -150,7 +154,7 @@ def _recognise(path: Path) -> str:
             raise CtxError(f"{path} could be {' or '.join(names)}. Choose with --dataset.")
         if names:
             return names[0]
-    raise CtxError(
+    raise UnknownLayout(
         f"{path} has no layout that ctx knows. Put each class's images in a subfolder of its own, "
         "or see `ctx plugins` for the other datasets."
     )

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from ctx_core import distributed
 from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
-from ctx_core.datasets import Dataset, Embedded, Problems, ReadOptions, read_dataset
+from ctx_core.datasets import Classes, Dataset, Embedded, Problems, ReadOptions, read_dataset
+from ctx_core.datasets.base import UnknownLayout
 from ctx_core.datasets.feature_files import write_feature_file
 from ctx_core.errors import CtxError
 from ctx_core.features.encoder import Encoder
+from ctx_core.images import images_in
 from ctx_core.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -28,10 +30,20 @@ def embed(
         raise CtxError(f"--out {out} must end in .safetensors.")
     if out and Path(out).exists() and distributed.rank() == 0:
         read_dataset(out)  # only another feature file may be replaced
-    embedded = with_features(read_dataset(data, options), backbone, Runtime.choose(device, precision))
+    embedded = with_features(_read_any(data, options), backbone, Runtime.choose(device, precision))
     if out and distributed.rank() == 0:
         write_feature_file(Path(out), embedded)
     return embedded
+
+
+def _read_any(data: str | Path | Dataset, options: ReadOptions | None) -> Dataset:
+    """A plain folder of images makes no episodes, but can be encoded: it is one class."""
+    try:
+        return read_dataset(data, options)
+    except UnknownLayout:
+        if not (images := images_in(folder := Path(str(data)))):
+            raise
+        return Dataset(images, Classes([folder.resolve().name], [0] * len(images)))
 
 
 def with_features(dataset: Dataset, backbone: str | Path | Backbone | None, runtime: Runtime) -> Embedded:
