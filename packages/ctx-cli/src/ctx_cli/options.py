@@ -5,6 +5,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ctx_core.errors import CtxError
+
+
+def _html_path(path: Path | None) -> Path | None:
+    """Checked before the work, so that a slip cannot replace a file of another kind."""
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise CtxError(f"--report {path} must end in .html.")
+    return path
+
+
 Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder, or a feature file.", show_default=False)]
 BackboneName = Annotated[
     str | None, Option("--backbone", metavar="NAME|RUN", help="The image encoder; see `ctx plugins`.")
@@ -17,4 +27,6 @@ Annotations = Annotated[
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where to compute.")]
 Precision = Annotated[str, Option("--precision", metavar="auto|fp32|bf16|fp16", help="Of encoders and Transformers.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-ReportFile = Annotated[Path | None, Option("--report", metavar="FILE.html", help="Also write a self-contained page.")]
+ReportFile = Annotated[
+    Path | None, Option("--report", metavar="FILE.html", callback=_html_path, help="Also write a self-contained page.")
+]

@@ -26,10 +26,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Measure what each part of the zero-shot model csnl is worth."""
-    from ctx_cli.render.html import check_page_path
     from ctx_logic.zeroshot.ablation import STUDIES, ablate
 
-    check_page_path(report)
     result = ablate(
         data,
         studies=study or STUDIES,

@@ -39,10 +39,6 @@ def command(
     json: Json = False,
 ) -> None:
     """Measure classifiers on the same episodes of a dataset."""
-    if report:
-        from ctx_cli.render.html import check_page_path
-
-        check_page_path(report)
     counts = [pair for text in shots or [] for pair in _shots(text)]
     flips = [count for text in flip or ["0"] for count in _range("--flip", text)]
     evaluation = ctx_core.evaluate(

@@ -32,10 +32,6 @@ def command(
     json: Json = False,
 ) -> None:
     """Learn a concept from examples, and say how far to trust it."""
-    if report:
-        from ctx_cli.render.html import check_page_path
-
-        check_page_path(report)
     concept = ctx_core.learn(
         pos,
         neg,

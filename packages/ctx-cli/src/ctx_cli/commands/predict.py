@@ -33,10 +33,6 @@ def command(
     """Rank images by a concept, a rule over concepts, or a run."""
     from ctx_cli.render import predictions
 
-    if report:
-        from ctx_cli.render.html import check_page_path, write_page
-
-        check_page_path(report)
     if csv:
         predictions.check_csv_path(csv)
     if copy_to and copy_to.exists() and not copy_to.is_dir():
@@ -52,6 +48,8 @@ def command(
         ranking.skipped += unreadable
         note(f"Copied {copied:,} new files to {copy_to}")
     if report:
+        from ctx_cli.render.html import write_page
+
         write_page(report, f"ctx predict: {rule or concept.resolve().stem}", predictions.contact_sheet(ranking, top))
         note(f"Wrote {report}")
     predictions.show_ranking(ranking, top, json)

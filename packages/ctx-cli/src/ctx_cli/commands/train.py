@@ -32,9 +32,6 @@ def command(
     **settings: Any,
 ) -> None:
     """Train a model, and compare it with the baselines."""
-    from ctx_cli.render.html import check_page_path
-
-    check_page_path(report)
     result = ctx_core.train(
         plugin,
         data,

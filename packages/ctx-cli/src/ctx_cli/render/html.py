@@ -11,21 +11,13 @@ import jinja2
 from ctx_cli.render.status import printable
 from ctx_cli.render.text import cell_text, numeric_columns
 from ctx_core import storage
-from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, UnreadableImage, load_image
 from ctx_core.results import Plot, Report
 
 THUMBNAIL = 200
 
 
-def check_page_path(path: Path | None) -> None:
-    """Call it before the work, so that a slip cannot replace a file of another kind."""
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise CtxError(f"--report {path} must end in .html.")
-
-
 def write_page(path: Path, title: str, report: Report) -> None:
-    check_page_path(path)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ctx_cli.render", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
