@@ -1,6 +1,7 @@
 import os
 import shutil
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -119,3 +120,10 @@ def test_a_corrupt_store_names_the_way_out(ctx, photos, empty_cache):
     assert ctx.json("cache", "--clear")["backbones"] == []
     assert ctx.json("embed", photos, "--backbone", "pixels")["encoded"] == 144
     assert ctx.json("cache")["backbones"][0]["features"] == 144
+
+
+def test_features_of_an_older_decoder_leave_the_store(photos, empty_cache):
+    ctx_core.embed(photos / "dots", "pixels")
+    with closing(sqlite3.connect(empty_cache / "features.sqlite")) as database:
+        database.execute("PRAGMA user_version = 0")
+    assert [ctx_core.embed(photos / "dots", "pixels").encoded for _ in range(2)] == [24, 0]

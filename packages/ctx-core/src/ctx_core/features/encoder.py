@@ -15,7 +15,7 @@ from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone
 from ctx_core.errors import CtxError
 from ctx_core.features.digests import DIGEST_BYTES, digest_files, digest_of, digest_of_open_file
-from ctx_core.features.store import FeatureStore, Space, store_path
+from ctx_core.features.store import DECODING, FeatureStore, Space, store_path
 from ctx_core.features.workers import map_on_cores
 from ctx_core.images import ImageRef, Skipped, UnreadableImage, decode_image
 from ctx_core.runtime import Runtime, keep_freed_memory
@@ -45,7 +45,7 @@ class Encoder:
         if not backbone.pretrained:
             raise CtxError(f"{backbone.name} has no trained weights. Train it with `ctx train`, then --backbone RUN.")
         self.backbone, self.runtime = backbone, runtime
-        identity = digest_of(f"{backbone.fingerprint()} {runtime.precision}".encode())[:8]
+        identity = digest_of(f"{backbone.fingerprint()} {runtime.precision} {DECODING}".encode())[:8]
         self.space = Space(identity, f"{backbone.name} ({runtime.precision})".encode(errors="replace").decode())
         self._network: Callable[[Tensor], Tensor] | None = None
         self._loading = threading.Lock()

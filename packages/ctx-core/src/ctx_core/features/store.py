@@ -18,6 +18,7 @@ CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB NOT NULL, di
 CREATE TABLE IF NOT EXISTS spaces (space BLOB PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS features (space BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, UNIQUE (space, key));
 """
+DECODING = 1  # raise it whenever some file decodes to another picture: older features then leave the store
 KEYS_PER_QUERY = 900
 LOCK_TIMEOUT_S = 120
 log = logging.getLogger(__name__)
@@ -50,6 +51,7 @@ class FeatureStore:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._db = sqlite3.connect(self.path, timeout=LOCK_TIMEOUT_S)
                 self._db.executescript(SCHEMA)
+                self._drop_stale_features()
             except (OSError, sqlite3.OperationalError) as error:
                 self._stop_writing(error)
                 self._db = sqlite3.connect(":memory:")
@@ -84,6 +86,11 @@ class FeatureStore:
         count = "SELECT COUNT(*) FROM features WHERE features.space = spaces.space"
         with self._reporting_damage():
             return self._db.execute(f"SELECT name, ({count}) FROM spaces ORDER BY name").fetchall()
+
+    def _drop_stale_features(self) -> None:
+        """The names of their spaces stay, because they say which backbones the user has chosen before."""
+        if self._db.execute("PRAGMA user_version").fetchone()[0] < DECODING:
+            self._db.executescript(f"BEGIN IMMEDIATE; DELETE FROM features; PRAGMA user_version = {DECODING}; COMMIT;")
 
     def _select(self, query: str, fixed: tuple[bytes, ...], keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         with self._reporting_damage():
