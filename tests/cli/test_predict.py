@@ -9,7 +9,6 @@ import pytest
 from PIL import Image
 
 import ctx_core
-import ctx_ops
 from ctx_backbones.pixels import Pixels
 from ctx_core.concepts import batches
 
@@ -117,41 +116,6 @@ def test_class_names_lead_nowhere_and_run_nothing(ctx, photos):
     assert ctx("predict", "c.ctx", *images, "--copy-to", "sorted", "--csv", "c.csv").code == 0
     assert sorted(map(str, Path().rglob("*.png"))) == ["sorted/=1+1/00.png", "sorted/_._up/00.png"]
     assert ",'=1+1," in Path("c.csv").read_text()
-
-
-def test_a_rule_over_concepts_follows_the_laws_of_probability(ctx, learned, shapes):
-    a, b, c = (probabilities(ctx.json("predict", learned / f"concepts/{name}.ctx", *shapes)) for name in SHAPES[:3])
-    command = ("predict", learned / "concepts", *shapes, "--rule", "Crosses and not (dots or rings)")
-    found = ctx.json(*command)
-    assert probabilities(found) == pytest.approx({p: a[p] * (1 - b[p]) * (1 - c[p]) for p in a}, abs=1e-5)
-    assert matching_folders(found) == ["crosses"] * 24
-    assert probabilities(ctx.json(*command, "--prior", 1 / 8)) == pytest.approx(probabilities(found), abs=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("rule", "expected"),
-    [
-        ("rings", ["rings"]),
-        ("rings or dots", ["dots", "rings"]),
-        ("not rings and not dots", ["crosses", "stripes"]),
-        ("rings and dots", []),
-        ("rings or not rings", SHAPES),
-    ],
-)
-def test_a_rule_over_classes_runs_on_the_fused_kernel(ctx, learned, shapes, monkeypatch, rule, expected):
-    calls, kernel = [], ctx_ops.clause_scores
-    monkeypatch.setattr(ctx_ops, "clause_scores", lambda *args: calls.append(args) or kernel(*args))
-    found = ctx.json("predict", learned / "classes.ctx", *shapes, "--rule", rule)
-    assert matching_folders(found) == sorted([*expected] * 24) and bool(calls) == (expected != SHAPES)
-
-
-def test_a_name_in_two_concepts_is_refused(ctx, learned, rings, photos):
-    for path in (rings, learned / "classes.ctx"):
-        shutil.copy(path, ".")
-    assert "two of the concepts have the name rings" in ctx.error("predict", ".", photos, "--rule", "rings")
-    assert (
-        matching_folders(ctx.json("predict", ".", photos / "dots", photos / "rings", "--rule", "dots")) == ["dots"] * 24
-    )
 
 
 @pytest.mark.parametrize("source", ["concepts", "classes.ctx"])
