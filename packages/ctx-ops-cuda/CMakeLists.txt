@@ -10,7 +10,7 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 # CUDA is built when nvcc is found. CTX_CUDA=0 skips it and CTX_CUDA=1 demands it. CUDAARCHS chooses the targets.
 if(NOT "$ENV{CTX_CUDA}" STREQUAL "0")
   if(NOT CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90) # machine code for both, and PTX for whatever comes later
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90) # machine code for each, and PTX for whatever comes later
   endif()
   include(CheckLanguage)
   check_language(CUDA)

@@ -5,9 +5,11 @@
 #include <math.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <map>
 #include <stdexcept>
 #include <utility>
 
@@ -41,15 +43,12 @@ inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSucce
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*)()) { return cudaSuccess; }
 
-enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
-template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel, cudaFuncAttribute, int) {
-  return cudaSuccess;
-}
-
 namespace shim {
 
 constexpr size_t kSharedBytes = 99 << 10, kStackBytes = 64 << 10, kMostThreads = 1024;
+constexpr size_t kStaticBytes = 512, kFreeBytes = 48 << 10;  // what reductions take; what a kernel need not ask for
+inline size_t card_bytes = kSharedBytes;                     // the most that a kernel may ask for
+inline std::map<void*, size_t> granted_bytes;
 unsigned char* dynamic_shared_memory();
 
 struct Barrier {
@@ -121,11 +120,24 @@ inline void run_block(bool reversed) {
 
 }  // namespace shim
 
+enum cudaDeviceAttr { cudaDevAttrMaxSharedMemoryPerBlockOptin };
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
+  return *value = shim::card_bytes, cudaSuccess;
+}
+
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel kernel, cudaFuncAttribute, int bytes) {
+  if (bytes + shim::kStaticBytes > shim::card_bytes) return cudaErrorInvalidConfiguration;
+  return shim::granted_bytes[reinterpret_cast<void*>(kernel)] = bytes, cudaSuccess;
+}
+
 template <class... Params, class... Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Params...), Args... args) {
   gridDim = config->gridDim, blockDim = config->blockDim;
+  const size_t granted = shim::granted_bytes[reinterpret_cast<void*>(kernel)];
   if (!gridDim.x || !blockDim.x || blockDim.x % 32 || blockDim.x > shim::kMostThreads ||
-      config->dynamicSmemBytes > shim::kSharedBytes)
+      config->dynamicSmemBytes > std::max(granted, shim::kFreeBytes - shim::kStaticBytes))
     return cudaErrorInvalidConfiguration;
   shim::body = [=] { kernel(args...); };
   unsigned char* shared = shim::dynamic_shared_memory();

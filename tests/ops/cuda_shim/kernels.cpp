@@ -13,3 +13,8 @@ unsigned char* shim::dynamic_shared_memory() { return reinterpret_cast<unsigned 
 extern "C" __attribute__((visibility("default"))) ctx::Index entry(const ctx::Call& call) {
   return ctx::cuda::run(call);
 }
+
+extern "C" __attribute__((visibility("default"))) void set_shared_kilobytes(int kilobytes) {
+  shim::card_bytes = kilobytes << 10;
+  shim::granted_bytes.clear();
+}

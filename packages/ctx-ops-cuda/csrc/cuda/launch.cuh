@@ -9,8 +9,9 @@
 
 namespace ctx::cuda {
 
-constexpr Index kFreeSharedBytes = 47 << 10;  // a block may have 48 KB without asking; reductions use a little
-constexpr Index kSharedBytes = 98 << 10;      // and 99 KB on any card since Ampere
+constexpr Index kReductionBytes = 1 << 10;    // of a block's shared memory are not scratch
+constexpr Index kFreeSharedBytes = 47 << 10;  // a block may have 48 KB without asking
+constexpr Index kMostSharedBytes = 98 << 10;  // more would leave too few blocks on a multiprocessor
 constexpr Index kWorkspaceBytes = 256 << 20;  // fewer blocks are launched rather than use more than this
 constexpr Index kMostBlocks = (Index(1) << 31) - 1;
 
@@ -31,12 +32,19 @@ inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
+// The most scratch that a block gets in shared memory on this card. Turing allows 64 KB, and later cards 99 or more.
+inline Index shared_limit(const Call& call) {
+  int allowed = 0;
+  check(cudaDeviceGetAttribute(&allowed, cudaDevAttrMaxSharedMemoryPerBlockOptin, call.device));
+  return std::min(kMostSharedBytes, allowed - kReductionBytes);
+}
+
 // Kernels loop over their tasks, so any number of blocks does the job.
 template <class... Params, class... Args>
 void launch(const Call& call, void (*kernel)(Params...), Index blocks, int threads, Index shared_bytes, Args... args) {
   if (blocks == 0) return;
   if (shared_bytes > kFreeSharedBytes)
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes));
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_limit(call)));
   cudaLaunchConfig_t config{};
   config.gridDim = unsigned(std::min(blocks, kMostBlocks));
   config.blockDim = threads;
@@ -51,26 +59,28 @@ extern __shared__ Quad shared_memory[];
 struct Scratch {
   char* workspace;
   Index bytes;
+  bool shared;
 
-  Scratch(void* workspace, Index needed)
-      : workspace(static_cast<char*>(workspace)), bytes(ceil_div(needed, sizeof(Quad)) * sizeof(Quad)) {}
+  Scratch(const Call& call, Index needed)
+      : workspace(static_cast<char*>(call.workspace)),
+        bytes(ceil_div(needed, sizeof(Quad)) * sizeof(Quad)),
+        shared(bytes <= kFreeSharedBytes || bytes <= shared_limit(call)) {}
 
-  __host__ __device__ bool shared() const { return bytes <= kSharedBytes; }
-  Index shared_bytes() const { return shared() ? bytes : 0; }
-  Index blocks(Index tasks) const { return shared() ? tasks : std::min(tasks, ceil_div(kWorkspaceBytes, bytes)); }
-  Index workspace_bytes(Index tasks) const { return shared() ? 0 : blocks(tasks) * bytes; }
+  Index shared_bytes() const { return shared ? bytes : 0; }
+  Index blocks(Index tasks) const { return shared ? tasks : std::min(tasks, ceil_div(kWorkspaceBytes, bytes)); }
+  Index workspace_bytes(Index tasks) const { return shared ? 0 : blocks(tasks) * bytes; }
 
   template <class X>
   CTX_INLINE X* get() const {
-    return shared() ? reinterpret_cast<X*>(shared_memory) : reinterpret_cast<X*>(workspace + blockIdx.x * bytes);
+    return shared ? reinterpret_cast<X*>(shared_memory) : reinterpret_cast<X*>(workspace + blockIdx.x * bytes);
   }
 };
 
 // Launches kernel(args..., scratch), or returns the workspace it lacks.
 template <class Kernel, class... Args>
 Index launch_with_scratch(const Call& call, Kernel kernel, Index tasks, int threads, Index bytes, Args... args) {
-  const Scratch scratch(call.workspace, bytes);
-  if (!scratch.shared() && !call.workspace) return scratch.workspace_bytes(tasks);
+  const Scratch scratch(call, bytes);
+  if (!scratch.shared && !call.workspace) return scratch.workspace_bytes(tasks);
   launch(call, kernel, scratch.blocks(tasks), threads, scratch.shared_bytes(), args..., scratch);
   return 0;
 }

@@ -11,6 +11,11 @@ namespace {
 
 constexpr int kMostThreads = 256;
 constexpr Index kQueryTile = 64, kBlocksToFill = 768;
+#if __CUDA_ARCH__ == 750
+constexpr int kResidentWarps = 16;  // a Turing multiprocessor holds no more blocks
+#else
+constexpr int kResidentWarps = 20;
+#endif
 
 // Scratch holds `slots` V for each class and thread, the classes' shares, then `tables` tables.
 template <class V>
@@ -91,7 +96,7 @@ __global__ void __launch_bounds__(kMostThreads, 2)
 bool fits_a_warp(const Prototypes& a) { return a.C == 2 && a.S <= kWarp && 3 * (a.Q + 1) <= kWarp; }
 
 template <class T>
-__global__ void __launch_bounds__(kWarp, 20) two_sides_kernel(const __grid_constant__ Prototypes a) {
+__global__ void __launch_bounds__(kWarp, kResidentWarps) two_sides_kernel(const __grid_constant__ Prototypes a) {
   __shared__ float cells[kWarp];
   const int lane = threadIdx.x;
   for (Index b = blockIdx.x; b < a.B; b += gridDim.x) {

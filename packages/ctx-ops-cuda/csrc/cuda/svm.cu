@@ -46,9 +46,9 @@ __global__ void __launch_bounds__(kMostSolverThreads, 1)
 Index svm(const Call& call, const Svm& a) {
   const Index n = ceil_div(a.S, kTile) * kTile, gram_bytes = std::max<Index>(n * n, 4) * sizeof(float);
   const Index most = std::min(a.B, ceil_div(kWorkspaceBytes, gram_bytes));
-  Scratch scratch(nullptr, kSolverArrays * n * sizeof(double));
+  Scratch scratch(call, kSolverArrays * n * sizeof(double));
   if (!call.workspace) return most * gram_bytes + scratch.workspace_bytes(most);
-  scratch.workspace = static_cast<char*>(call.workspace) + most * gram_bytes;
+  scratch.workspace += most * gram_bytes;
   return with_lanes(call, a.D, {a.x}, [&](auto lanes, auto element) {
     using V = decltype(lanes);
     using T = decltype(element);
