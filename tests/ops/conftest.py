@@ -17,11 +17,11 @@ TOLERANCES = {torch.float32: 3e-5, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
 
 
 @pytest.fixture(scope="session")
-def cuda_on_host(tmp_path_factory):
+def shim(tmp_path_factory):
     library = tmp_path_factory.mktemp("shim") / "kernels.so"
     flags = ["-std=c++17", "-Og", "-shared", "-fPIC", "-fvisibility=hidden", f"-I{SHIM}", f"-I{SOURCES}"]
     subprocess.run([os.environ.get("CXX", "c++"), *flags, SHIM / "kernels.cpp", "-o", library], check=True)
-    return ctypes.cast(ctypes.CDLL(library).entry, ctypes.c_void_p).value
+    return ctypes.CDLL(library)
 
 
 @pytest.fixture(scope="module", params=[*_native.CPU_ENTRIES, "host_shim", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -40,7 +40,8 @@ def point_launcher_at_back_end(request, monkeypatch):
     if back_end == "cuda":
         assert ctx_ops.build_info()["cuda_available"], "there is a GPU, but the kernels were not built for it"
     elif back_end == "host_shim":
-        monkeypatch.setattr(launcher, "CPU_ENTRY", request.getfixturevalue("cuda_on_host"))
+        entry = ctypes.cast(request.getfixturevalue("shim").entry, ctypes.c_void_p)
+        monkeypatch.setattr(launcher, "CPU_ENTRY", entry.value)
     elif back_end:
         monkeypatch.setattr(launcher, "CPU_ENTRY", _native.CPU_ENTRIES[back_end])
 
@@ -67,6 +68,24 @@ def episodes():
         labels = torch.cat([torch.arange(supports - padding) % classes, torch.full((padding,), -1)])
         labels = labels[torch.rand(batch, supports).argsort()]
         return torch.randn(batch, supports, width).to(dtype), labels, torch.randn(batch, queries, width).to(dtype)
+
+    return make
+
+
+@pytest.fixture
+def arguments(episodes):
+    def make(name, on="cpu", shape=(3, 8, 2, 12), grad=False, dtype=torch.float32):
+        support, labels, query = (x.to(on) for x in episodes(*shape, classes=2, padding=1, dtype=dtype))
+        support.requires_grad_(grad and name != "svm_fit"), query.requires_grad_(grad)
+        margin, scale = torch.tensor(2.0, device=on), torch.tensor(5.0, device=on, requires_grad=grad)
+        return {
+            "standardize": (support, query, labels >= 0),
+            "prototype_scores": (support, labels, query, 2, True),
+            "svm_fit": (support, labels, 1.0),
+            "margin_or": (support, margin),
+            "inside": (support, torch.rand(5, shape[3], device=on) < 0.5),
+            "clause_scores": (support, labels, query, torch.tensor([[1, -1], [0, 1]], device=on), margin, scale),
+        }[name]
 
     return make
 

@@ -13,24 +13,6 @@ DIFFERENTIABLE = [name for name in NAMES if name != "svm_fit"]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
-@pytest.fixture
-def arguments(episodes):
-    def make(name, on="cpu", shape=(3, 8, 2, 12), grad=False, dtype=torch.float32):
-        support, labels, query = (x.to(on) for x in episodes(*shape, classes=2, padding=1, dtype=dtype))
-        support.requires_grad_(grad and name != "svm_fit"), query.requires_grad_(grad)
-        margin, scale = torch.tensor(2.0, device=on), torch.tensor(5.0, device=on, requires_grad=grad)
-        return {
-            "standardize": (support, query, labels >= 0),
-            "prototype_scores": (support, labels, query, 2, True),
-            "svm_fit": (support, labels, 1.0),
-            "margin_or": (support, margin),
-            "inside": (support, torch.rand(5, shape[3], device=on) < 0.5),
-            "clause_scores": (support, labels, query, torch.tensor([[1, -1], [0, 1]], device=on), margin, scale),
-        }[name]
-
-    return make
-
-
 def with_gradients(function, args):
     outputs = function(*args)
     outputs = outputs if isinstance(outputs, tuple) else (outputs,)

@@ -36,7 +36,7 @@ def test_episodes_enough_to_fill_a_gpu(episodes, device):
 @given(sizes=st.tuples(*map(st.integers, (0, 0, 0, 0), (3, 15, 4, 70))), classes=st.integers(1, 4), flag=st.booleans())
 def test_any_shape_and_any_labels(agrees, episodes, sizes, classes, flag):
     support, labels, query = episodes(*sizes)
-    agrees("prototype_scores", support, torch.randint_like(labels, -2, classes + 1), query, classes, flag, slack=30)
+    agrees("prototype_scores", support, torch.randint_like(labels, -2, classes), query, classes, flag, slack=30)
 
 
 @pytest.mark.parametrize("shape", [(0, 4, 2, 8), (2, 0, 2, 8), (2, 4, 0, 8), (2, 4, 2, 0)])
@@ -44,10 +44,10 @@ def test_empty(agrees, episodes, shape):
     agrees("prototype_scores", *episodes(*shape))
 
 
-def test_padding_is_any_other_label_and_may_hold_anything(agrees, episodes):
+def test_padding_is_any_negative_label_and_may_hold_anything(agrees, episodes):
     support, labels, query = episodes(2, 12, 2, 20, padding=4)
     support[labels < 0] = torch.nan
-    labels[labels < 0] = torch.tensor([2, 2**32, -(2**63), 2**63 - 1] * 2)
+    labels[labels < 0] = torch.tensor([-2, -(2**32), -(2**63), 1 - 2**32] * 2)
     agrees("prototype_scores", support, labels, query)
 
 

@@ -77,7 +77,7 @@ def test_points_far_from_the_origin(device):
 def test_one_side_no_side_and_nan(device):
     x = torch.randn(5, 4, 6)
     x[3, 1, 2], x[4, 2, 0] = torch.nan, torch.inf
-    labels = torch.tensor([[1, 1, -1, 1], [0, 0, 0, 7], [-1] * 4, [0, 1, 0, 1], [0, 1, 0, 1]])
+    labels = torch.tensor([[1, 1, -1, 1], [0, 0, 0, -7], [-1] * 4, [0, 1, 0, 1], [0, 1, 0, 1]])
     b = torch.tensor([1, -1, 0, torch.nan, torch.nan])
     expected = 0 * b[:, None].expand(5, 6), b
     for fit in ctx_ops.svm_fit(x.to(device), labels.to(device)), ctx_ops.reference.svm_fit(x, labels):

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels.h"
+#include "labels.h"
 
 namespace py = pybind11;
 
@@ -80,8 +81,14 @@ Index launch(uintptr_t entry, int kernel, int dtype, bool backward, const py::tu
   call.stream = reinterpret_cast<void*>(stream), call.workspace = reinterpret_cast<void*>(workspace);
   FieldWriter writer(call);
   for (py::handle field : fields) writer.write(field);
+  if (device < 0 && !backward) check_labels(call);
   py::gil_scoped_release unlocked;
   return reinterpret_cast<Entry>(entry)(call);
+}
+
+// For calls that launch no kernel: `count` contiguous labels.
+void check_labels_at(uintptr_t data, Index count, Index classes, bool sides) {
+  check_labels({reinterpret_cast<void*>(data), 0, 1}, 1, count, classes, sides);
 }
 
 uintptr_t address(Entry entry) { return reinterpret_cast<uintptr_t>(entry); }
@@ -103,6 +110,7 @@ py::dict cpu_entries() {
 
 PYBIND11_MODULE(_native, module) {
   module.def("launch", ctx::launch);
+  module.def("check_labels", ctx::check_labels_at);
   module.attr("CPU_ENTRIES") = ctx::cpu_entries();
 #ifdef CTX_CUDA
   module.attr("CUDA_ENTRY") = ctx::address(ctx::cuda::run);

@@ -83,7 +83,7 @@ struct Call {
   Kernel kernel;
   Dtype dtype;
   bool backward;
-  int threads, device;  // for the CPU and for CUDA
+  int threads, device;  // for the CPU and for CUDA; the CPU's device is -1
   void* stream;
   void* workspace;
   union {

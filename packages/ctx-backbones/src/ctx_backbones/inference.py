@@ -1,11 +1,11 @@
 """Rewrites a frozen network into one that computes the same features with less work."""
 
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+import ctx_ops
 from ctx_core.runtime import Runtime
 
 
@@ -14,7 +14,7 @@ def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:
     for name, child in module.named_children():
         if type(child).__name__ == "ModifiedResNet":
             setattr(module, name, _clip_resnet(child, runtime))
-        elif type(child) is nn.Linear and _packs(runtime) and runtime.precision == "bf16":
+        elif type(child) is nn.Linear and runtime.device.type == "cpu" and runtime.precision == "bf16":
             setattr(module, name, PackedLinear(child))
         else:
             rewrite(child, runtime)
@@ -25,26 +25,14 @@ def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:
     return module
 
 
-def _packs(runtime: Runtime) -> bool:
-    """Whether oneDNN can take weights in its own layout here, and fuse what follows a convolution into it."""
-    if runtime.device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    if runtime.precision == "bf16":
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return runtime.precision == "fp32" and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-
-
 class PackedLinear(nn.Module):
-    """A bf16 linear layer whose weight is laid out for oneDNN once, instead of on every call."""
+    """A bf16 linear layer whose weight is laid out once, instead of on every call."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
         self.weight = linear.weight.data.bfloat16()  # some parents read it instead of calling us
         self.bias = None if linear.bias is None else linear.bias.bfloat16()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(self.weight, 1024)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x.bfloat16(), self.packed, self.bias, "none", [], "")
+        self.forward = ctx_ops.frozen_linear(self.weight, self.bias)
 
 
 class FusedConv(nn.Module):
@@ -52,27 +40,7 @@ class FusedConv(nn.Module):
 
     def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d, runtime: Runtime, relu: bool = True) -> None:
         super().__init__()
-        folded = nn.utils.fuse_conv_bn_eval(conv, norm)
-        self.weight = folded.weight.data.to(runtime.dtype, memory_format=torch.channels_last)
-        self.bias = cast(Tensor, folded.bias)  # stays fp32: rounding it would shift every pixel the same way
-        self.geometry = (conv.padding, conv.stride, conv.dilation, conv.groups)
-        self.relu, self.packs = relu, _packs(runtime)
-        self.packed: dict[torch.Size, Tensor] = {}  # the best layout depends on the input's shape
-
-    def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
-        x = x.to(self.weight.dtype)
-        if not self.packs:
-            with torch.autocast(x.device.type, enabled=False):
-                x = F.conv2d(x, self.weight, None, self.geometry[1], self.geometry[0]).add_(self.bias[:, None, None])
-            x = x if shortcut is None else x.add_(shortcut)
-            return x.relu_() if self.relu else x
-        if x.shape not in self.packed:
-            self.packed[x.shape] = torch.ops.mkldnn._reorder_convolution_weight(self.weight, *self.geometry, x.shape)
-        bias = self.bias if shortcut is None else self.bias.to(x.dtype)  # the fused sum insists
-        convolution = (self.packed[x.shape], bias, *self.geometry)
-        if shortcut is None:
-            return torch.ops.mkldnn._convolution_pointwise(x, *convolution, "relu" if self.relu else "none", [], "")
-        return torch.ops.mkldnn._convolution_pointwise_.binary(shortcut, x, *convolution, "add", 1.0, "relu", [], "")
+        self.forward = ctx_ops.frozen_convolution(nn.utils.fuse_conv_bn_eval(conv, norm), runtime.dtype, relu)
 
 
 class FusedBottleneck(nn.Module):
@@ -81,13 +49,14 @@ class FusedBottleneck(nn.Module):
         part = block.get_submodule
         first, second, self.last = (FusedConv(part(f"conv{i}"), part(f"bn{i}"), runtime) for i in (1, 2, 3))
         self.body = nn.Sequential(first, second, part("avgpool"))
+        self.dtype = runtime.dtype
         self.shortcut: nn.Module = nn.Identity()
         if block.downsample is not None:
             projection = FusedConv(part("downsample.0"), part("downsample.1"), runtime, relu=False)
             self.shortcut = nn.Sequential(part("avgpool"), projection)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.last.weight.dtype)
+        x = x.to(self.dtype)
         return self.last(self.body(x), self.shortcut(x))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+import ctx_ops
 from ctx_core import distributed
 from ctx_core.errors import CtxError, unknown_name
 
@@ -55,7 +56,7 @@ def _device(name: str) -> torch.device:
 def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and ctx_ops.cpu_has_bf16()
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 CPU_ENTRIES: dict[str, int]
 CUDA_ENTRY: int
 
+def check_labels(data: int, count: int, classes: int, sides: bool, /) -> None: ...
 def cuda_runs_on(device: int, /) -> bool: ...
 def launch(
     entry: int,

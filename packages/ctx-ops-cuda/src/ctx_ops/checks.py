@@ -1,4 +1,4 @@
-"""What each kernel demands of its arguments. No check reads a tensor's values, so none waits for a device."""
+"""What each kernel demands of its arguments. None of these reads values, so none waits for a device."""
 
 import math
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ctx_ops.operators import DifferentiableOperator, Grads, Operator
+from ctx_ops.operators import DifferentiableOperator, Grads, SvmOperator
 
 
 def _margin_or_gradients(result: Tensor, grads: Sequence[Tensor], args: Sequence[Any], needs: Sequence[bool]) -> Grads:
@@ -36,8 +36,9 @@ _prototype_scores = DifferentiableOperator(
     differentiable=(0, 2),
     gradients=lambda results, *_: (results[0], None, results[1], None, None),
     n_results=2,
+    n_classes=lambda args: args[3],
 )
-_svm_fit = Operator("svm_fit", "Tensor x, Tensor labels, float c", n_outputs=2)
+_svm_fit = SvmOperator("svm_fit", "Tensor x, Tensor labels, float c")
 _margin_or = DifferentiableOperator(
     "margin_or", "Tensor logits, Tensor margin", differentiable=(0, 1), gradients=_margin_or_gradients
 )
@@ -50,6 +51,7 @@ _clause_scores = DifferentiableOperator(
     differentiable=(0, 2, 4, 5),
     gradients=_clause_gradients,
     n_results=3,
+    n_classes=lambda args: args[3].shape[1],
 )
 
 
@@ -67,7 +69,7 @@ def prototype_scores(
 ) -> Tensor:
     """Cosines [B,Q,C] between query [B,Q,D] and the class means of support [B,S,D], standardized by default.
 
-    labels [B,S] is int64; one outside 0..C-1 marks padding. An empty class scores 0.
+    labels [B,S] is int64; a negative one marks padding, and a CPU refuses one above C-1. An empty class scores 0.
     """
     return _prototype_scores.run(support, labels, query, int(n_classes), bool(standardize))
 
@@ -75,7 +77,8 @@ def prototype_scores(
 def svm_fit(x: Tensor, labels: Tensor, c: float = 1.0) -> tuple[Tensor, Tensor]:
     """(w [B,D], b [B]) minimising |w|^2 / 2 + c sum hinge(y (w.x + b)) over x [B,S,D]. They carry no gradient.
 
-    labels [B,S] is int64: 1 is positive, 0 negative, anything else padding. One side alone gives w = 0 and b = +-1.
+    labels [B,S] is int64: 1 is positive, 0 negative, below that padding. One side alone gives w = 0 and b = +-1.
+    A CPU refuses labels above 1, and +1 and -1 without any 0.
     """
     return _svm_fit.run(x.detach() if x.requires_grad else x, labels, float(c))
 

@@ -5,7 +5,7 @@ import functools
 import torch
 from torch import Tensor
 
-from ctx_ops import _native
+from ctx_ops import _native, internals
 
 DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}  # as Dtype in csrc/kernels.h
 ISA, CPU_ENTRY = list(_native.CPU_ENTRIES.items())[-1]
@@ -13,12 +13,9 @@ ISA, CPU_ENTRY = list(_native.CPU_ENTRIES.items())[-1]
 _probe = functools.cache(_native.cuda_runs_on)
 
 
+@internals.constant_result
 def _cuda_runs_on(device: int) -> bool:
     return _probe(device)
-
-
-# What torch.compiler.assume_constant_result sets; calling that would import the compiler, which takes a second.
-_cuda_runs_on._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def has_kernels(x: Tensor) -> bool:
@@ -31,14 +28,22 @@ def launch(kernel: int, backward: bool, like: Tensor, fields: tuple[object, ...]
     if fields[0] == 0:
         return
     if like.is_cpu:
-        entry, device, stream = CPU_ENTRY, 0, 0
+        entry, device, stream = CPU_ENTRY, -1, 0
     else:
         entry, device = _native.CUDA_ENTRY, like.get_device()
-        stream = torch._C._cuda_getCurrentRawStream(device)
+        stream = internals.cuda_stream(device)
     dtype, threads = DTYPES[like.dtype], torch.get_num_threads()
     if workspace_bytes := _native.launch(entry, kernel, dtype, backward, fields, threads, device, stream, 0):
         workspace = like.new_empty(workspace_bytes, dtype=torch.uint8)
         _native.launch(entry, kernel, dtype, backward, fields, threads, device, stream, workspace.data_ptr())
+
+
+def check_labels(labels: Tensor, n_classes: int, sides: bool = False) -> None:
+    """What a launch on the CPU does first, for calls that take the reference. No other device is read."""
+    if labels.is_cpu and not torch.compiler.is_dynamo_compiling():
+        dense = torch.func.debug_unwrap(labels.clone())  # under vmap, the labels of every call
+        if type(dense) is Tensor:  # a traced one has no values
+            _native.check_labels(dense.data_ptr(), dense.numel(), n_classes, sides)
 
 
 def build_info() -> dict[str, bool | str]:

@@ -4,22 +4,22 @@ Plain eager calls go straight to the launcher, because the dispatcher would cost
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
-from torch.autograd import forward_ad
-from torch.compiler import is_dynamo_compiling
 
 from ctx_ops import checks, kernels, reference
-from ctx_ops.launcher import has_kernels, launch
+from ctx_ops.internals import has_storage, is_transformed, is_watched
+from ctx_ops.launcher import check_labels, has_kernels, launch
 
 LIBRARY = torch.library.Library("ctx", "DEF")
 
 Grads = tuple[Tensor | None, ...]
 # (the backward kernel's results, the outputs' gradients, the arguments, which need one) -> a gradient for each argument
 Gradients = Callable[[Any, Sequence[Tensor], Sequence[Any], Sequence[bool]], Grads]
+ClassCount = Callable[[Sequence[Any]], int]  # from the arguments of an operator whose second one is labels
 
 
 def _skip_launch(*_: object) -> None:
@@ -48,7 +48,7 @@ def _define(name: str, arguments: str, n_outputs: int, check: Callable[..., None
 
 def _traced(x: Tensor) -> bool:
     """Whether something other than the kernel wants to see the call."""
-    return is_dynamo_compiling() or type(x) not in kernels.PLAIN or _len_torch_dispatch_stack() > 0 or _is_tracing()
+    return is_watched() or type(x) not in kernels.PLAIN
 
 
 def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
@@ -58,7 +58,8 @@ def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
 class Operator:
     """Joins the functions called `name` in checks, kernels and reference. `arguments` is in torch's schema language."""
 
-    def __init__(self, name: str, arguments: str, n_outputs: int = 1) -> None:
+    def __init__(self, name: str, arguments: str, n_outputs: int = 1, n_classes: ClassCount | None = None) -> None:
+        self.n_classes = n_classes
         self.check, self.kernel, self.reference = (getattr(module, name) for module in (checks, kernels, reference))
         self.op = _define(name, arguments, n_outputs, self.check)
         self.numbers = [i for i, argument in enumerate(arguments.split(", ")) if argument.endswith(("margin", "scale"))]
@@ -68,14 +69,20 @@ class Operator:
     def run(self, *args: Any) -> Any:
         self.check(*args)
         x = args[0]
-        if not has_kernels(x) or _are_functorch_transforms_active() or forward_ad._current_level >= 0:
-            return self.reference(*args)  # which also serves vmap, torch.func and forward-mode derivatives
+        if not has_kernels(x) or is_transformed(args):
+            return self.fall_back(*args)
         if _traced(x):
             return self.op(*self._with_tensor_numbers(args))
         for i in self.differentiable:
             if getattr(args[i], "requires_grad", False) and torch.is_grad_enabled():
                 return self.with_autograd(*args)
         return self.kernel(launch, *args)
+
+    def fall_back(self, *args: Any) -> Any:
+        """Serves other devices and dtypes, and also vmap, torch.func and forward-mode derivatives."""
+        if self.n_classes:
+            check_labels(args[1], self.n_classes(args))
+        return self.reference(*args)
 
     def _with_tensor_numbers(self, args: Sequence[Any]) -> list[Any]:
         """Through the dispatcher numbers travel as tensors, so that a compiled graph serves every value of them."""
@@ -85,6 +92,35 @@ class Operator:
             else arg
             for i, arg in enumerate(args)
         ]
+
+
+class SvmOperator(Operator):
+    """Its reference loops until values converge, which no transform can follow, so that is an operator too."""
+
+    def __init__(self, name: str, arguments: str) -> None:
+        super().__init__(name, arguments, n_outputs=2)
+        LIBRARY.define(f"{name}_anywhere({arguments}) -> (Tensor, Tensor)")
+        self.anywhere = getattr(torch.ops.ctx, f"{name}_anywhere").default
+        LIBRARY.impl(self.anywhere, self._solve, "CompositeExplicitAutograd")
+        torch.library.register_fake(self.anywhere, partial(self.kernel, _skip_launch), lib=LIBRARY)
+        torch.library.register_vmap(self.anywhere, self._as_more_episodes, lib=LIBRARY)
+
+    def fall_back(self, *args: Any) -> Any:
+        return self.anywhere(args[0].detach(), *args[1:])
+
+    def _solve(self, x: Tensor, labels: Tensor, c: float) -> Any:
+        if has_kernels(x):
+            return self.kernel(launch, x, labels, c)
+        check_labels(labels, 2, sides=True)
+        return self.reference(x, labels, c)
+
+    def _as_more_episodes(self, info: Any, dims: Sequence[int | None], x: Tensor, labels: Tensor, c: float) -> Any:
+        x, labels = (
+            arg.expand(info.batch_size, *arg.shape) if dim is None else arg.movedim(dim, 0)
+            for arg, dim in zip((x, labels), dims, strict=False)
+        )
+        fit = self.anywhere(x.flatten(0, 1), labels.flatten(0, 1), c)
+        return tuple(part.unflatten(0, x.shape[:2]) for part in fit), (0, 0)
 
 
 class DifferentiableOperator(Operator):
@@ -99,8 +135,9 @@ class DifferentiableOperator(Operator):
         gradients: Gradients,
         n_outputs: int = 1,
         n_results: int = 1,
+        n_classes: ClassCount | None = None,
     ) -> None:
-        super().__init__(name, arguments, n_outputs)
+        super().__init__(name, arguments, n_outputs, n_classes)
         self.differentiable, self.gradients, self.n_outputs = differentiable, gradients, n_outputs
         self.backward_kernel = getattr(kernels, f"{name}_backward")
         grads = "".join(f"Tensor grad{i}, " for i in range(n_outputs))
@@ -129,19 +166,22 @@ class DifferentiableOperator(Operator):
     def _backward(self, ctx: Any, *grads: Tensor) -> Grads:
         saved = iter(ctx.saved_tensors)
         args = [next(saved) if arg is ... else arg for arg in ctx.others]
-        if torch.is_grad_enabled():
-            return self._differentiable_backward(grads, args, ctx.needs_input_grad)
-        if _traced(grads[0]) or not torch._C._has_storage(grads[0]):  # a batch of gradients has none
+        if torch.is_grad_enabled() or is_transformed(grads):
+            return self._reference_backward(grads, args, ctx.needs_input_grad)
+        if _traced(grads[0]) or not all(map(has_storage, grads)):  # a batch of gradients has none
             results = self.backward_op(*grads, *self._with_tensor_numbers(args))
         else:
             results = self.backward_kernel(launch, *grads, *args)
         return self.gradients(results, grads, args, ctx.needs_input_grad)
 
-    def _differentiable_backward(self, grads: Sequence[Tensor], args: Sequence[Any], needs: Sequence[bool]) -> Grads:
-        """Second derivatives come from the reference."""
-        args = [arg.view_as(arg) if needed else arg for arg, needed in zip(args, needs, strict=True)]
-        pairs = zip(_as_tuple(self.reference(*args)), grads, strict=True)
+    def _reference_backward(self, grads: Sequence[Tensor], args: Sequence[Any], needs: Sequence[bool]) -> Grads:
+        """For second derivatives, and for gradients under a transform."""
+        with torch.enable_grad():
+            args = [arg.view_as(arg) if needed else arg for arg, needed in zip(args, needs, strict=True)]
+            pairs = zip(_as_tuple(self.reference(*args)), grads, strict=True)
         outputs, grads = zip(*[pair for pair in pairs if pair[0].requires_grad], strict=True)
         wanted = [arg for arg, needed in zip(args, needs, strict=True) if needed]
-        found = iter(torch.autograd.grad(outputs, wanted, grads, create_graph=True, allow_unused=True))
+        found = iter(
+            torch.autograd.grad(outputs, wanted, grads, create_graph=torch.is_grad_enabled(), allow_unused=True)
+        )
         return tuple(next(found) if needed else None for needed in needs)

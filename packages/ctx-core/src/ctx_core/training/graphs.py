@@ -5,7 +5,14 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+import ctx_ops
+
 WARM_UP_STEPS = 3
+
+
+def can_capture(device: torch.device) -> bool:
+    """Without kernels for this card, `ctx_ops` falls back on code that reads the device, which no graph may do."""
+    return device.type == "cuda" and ctx_ops.has_kernels(torch.empty(0, dtype=torch.float32, device=device))
 
 
 class GraphedStep:

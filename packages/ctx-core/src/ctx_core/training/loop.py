@@ -14,7 +14,7 @@ from ctx_core import distributed, progress
 from ctx_core.errors import CtxError
 from ctx_core.runtime import Runtime, keep_freed_memory
 from ctx_core.training import checkpoints
-from ctx_core.training.graphs import GraphedStep
+from ctx_core.training.graphs import GraphedStep, can_capture
 from ctx_core.training.runs import LOGS, Run
 from ctx_core.training.schedule import one_cycle
 from ctx_core.training.settings import LoopSettings
@@ -114,7 +114,7 @@ def stepper(task: Task, optimizer: Optimizer, settings: LoopSettings, runtime: R
     generators = [torch.default_generator]
     if device.type == "cuda":
         generators.append(torch.cuda.default_generators[device.index or 0])
-    graphed = task.capturable and device.type == "cuda" and ranks == 1
+    graphed = task.capturable and ranks == 1 and can_capture(device)
     if graphed:
         for group in optimizer.param_groups:
             group.update(lr=torch.tensor(group["lr"], device=device), capturable=True)
