@@ -26,7 +26,8 @@ SETTINGS |= {"device": "cpu", "precision": "fp32"}
 FLAGS = [part for name, value in SETTINGS.items() for part in (f"--{name.replace('_', '-')}", str(value))]
 
 SIGNAL_WHILE_ENCODING = """
-import itertools, os, time
+import itertools, os, signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits an ignored SIGINT
 from ctx_backbones.pixels import Pixels
 from ctx_core.features import encoder
 encoder.SAVE_EVERY_S, Pixels.batch_size = 0, 4
