@@ -10,8 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ctx_backbones.photos import PhotoBackbone, Preprocessing
-from ctx_backbones.weights import WithoutInitialization, model_file, read_weights
+from ctx_backbones.clip_tokens import load_tokenizer, tokenizer_files
+from ctx_backbones.photos import PhotoBackbone
+from ctx_backbones.preprocessing import Preprocessing, width_and_height
+from ctx_backbones.weights import WithoutInitialization, loading, model_file, read_weights
 from ctx_core import progress
 from ctx_core.errors import CtxError
 from ctx_core.runtime import Runtime
@@ -45,21 +47,27 @@ class OpenClip(PhotoBackbone):
     def config(self) -> dict[str, Any]:
         with reading(self.config_path, "model configuration"):
             config = json.loads(self.config_path.read_bytes())
-            return {"preprocess_cfg": config.get("preprocess_cfg", {}), **config["model_cfg"]}
+            model = config["model_cfg"]
+            stated = {key: value for key, value in config.get("preprocess_cfg", {}).items() if value is not None}
+            text = model.get("text_cfg") or model["multimodal_cfg"]
+            return model | {"preprocess_cfg": stated, "vision_cfg": model["vision_cfg"], "text_cfg": text}
 
     @cached_property
     def weights(self) -> Path:
-        return model_file(self.source, "open_clip_model.safetensors")
+        return model_file(
+            self.source, "open_clip_model.safetensors", lambda: tokenizer_files(self.source, self.config["text_cfg"])
+        )
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
         stated = self.config["preprocess_cfg"]
         return Preprocessing(
-            self.config["vision_cfg"].get("image_size", 224),
-            tuple(stated.get("mean", CLIP_MEAN)),
-            tuple(stated.get("std", CLIP_STD)),
+            width_and_height(self.config["vision_cfg"].get("image_size", 224)),
+            _each_channel(stated.get("mean", CLIP_MEAN)),
+            _each_channel(stated.get("std", CLIP_STD)),
             stated.get("interpolation", "bicubic"),
             stated.get("resize_mode", "shortest"),
+            fill=_each_channel(stated.get("fill_color", 0)),
         )
 
     @property
@@ -67,10 +75,12 @@ class OpenClip(PhotoBackbone):
         return json.dumps([self.config["vision_cfg"], self.config.get("quick_gelu", False)], sort_keys=True)
 
     def network(self) -> nn.Module:
+        if "multimodal_cfg" in self.config:
+            return ImageTower(self._load(lambda name: not name.startswith("text")))
         return self._load(lambda name: name.startswith("visual.")).visual
 
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
-        model, tokens = self._text_model.to(runtime.device), self._tokenize(list(texts))
+        model, tokens = self._text_model.to(runtime.device), self._tokenizer(list(texts))
         # A causal tower that reads its result at the end mark never sees the padding, so cutting it is exact.
         causal = getattr(model, "attn_mask", None) is not None and model.text_pool_type == "argmax"
         lengths = tokens.argmax(1) + 1 if causal else torch.full((len(tokens),), tokens.shape[1])
@@ -79,7 +89,8 @@ class OpenClip(PhotoBackbone):
             for length in lengths.unique().tolist():
                 for rows in (lengths == length).nonzero()[:, 0].split(TOKENS_PER_BATCH // length):
                     batch = tokens[rows, :length].to(runtime.device)
-                    features[rows] = (_encode_cut(model, batch) if causal else model.encode_text(batch)).float().cpu()
+                    encoded = _encode_cut(model, batch) if causal else model.encode_text(batch, normalize=False)
+                    features[rows] = encoded.float().cpu()
                     advance(len(rows))
         return features
 
@@ -92,7 +103,7 @@ class OpenClip(PhotoBackbone):
         import open_clip
 
         logging.getLogger("open_clip").setLevel(logging.ERROR)  # it would warn that we load the weights ourselves
-        with reading(self.weights, "model"):
+        with loading(self.weights, "model"):
             with WithoutInitialization():
                 model = open_clip.create_model(
                     f"local-dir:{self.config_path.parent}", load_weights=False, pretrained_text=False
@@ -100,27 +111,29 @@ class OpenClip(PhotoBackbone):
             loaded = model.load_state_dict(read_weights(self.weights, wanted), strict=False, assign=True)
             if missing := list(filter(wanted, loaded.missing_keys)):
                 raise KeyError(missing[0])
-        if not wanted("visual."):
-            del model.visual
+        for name, _ in list(model.named_children()):
+            if not wanted(f"{name}."):
+                delattr(model, name)
         return model
 
-    def _tokenize(self, texts: list[str]) -> Tensor:
-        import open_clip
+    @cached_property
+    def _tokenizer(self) -> Callable[[list[str]], Tensor]:
+        return load_tokenizer(self.source, self.config_path, self.config["text_cfg"])
 
-        text = self.config["text_cfg"]
-        length = text.get("context_length", 77)
-        if "hf_tokenizer_name" not in text:
-            return open_clip.tokenize(texts, length)
-        import tokenizers
 
-        tokenizer = tokenizers.Tokenizer.from_file(str(model_file(self.source, "tokenizer.json"))).compile()
-        clean = open_clip.tokenizer.get_clean_fn(text.get("tokenizer_kwargs", {}).get("clean", "whitespace"))
-        tokens = torch.full((len(texts), length), text.get("pad_id", 0))
-        for row, sentence in zip(tokens, texts, strict=True):
-            ids = tokenizer.encode(clean(sentence)).ids
-            ids = ids if len(ids) <= length else [*ids[: length - 1], ids[-1]]
-            row[: len(ids)] = torch.tensor(ids)
-        return tokens
+class ImageTower(nn.Module):
+    """The pooled features of a captioning model such as CoCa, whose `visual` also returns tokens."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model.encode_image(images, normalize=False)
+
+
+def _each_channel(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, list | tuple) else (value,) * 3
 
 
 def _encode_cut(model: Any, tokens: Tensor) -> Tensor:

@@ -1,10 +1,9 @@
-"""What pretrained photo encoders share: framing, normalization and the paper's augmentations."""
+"""What pretrained photo encoders share: normalization and the paper's augmentations."""
 
 import math
 import random
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from PIL import Image, ImageEnhance, ImageOps
 from torch import Tensor, nn
 
 from ctx_backbones import inference
+from ctx_backbones.preprocessing import Preprocessing
 from ctx_core.backbones import Backbone
 from ctx_core.features.digests import file_fingerprint
 from ctx_core.runtime import Runtime
@@ -22,33 +22,6 @@ JITTER = 0.2
 GREY_CHANCE = 0.1
 CROP_AREA = (0.08, 1.0)
 CROP_ASPECT = (3 / 4, 4 / 3)
-
-
-@dataclass(frozen=True)
-class Preprocessing:
-    """As the weights' publisher states it."""
-
-    size: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    interpolation: str = "bicubic"
-    framing: str = "shortest"  # crop the centre; "squash" and "longest" (pad) keep the whole frame
-    crop_share: float = 1.0  # of the shorter side
-
-    def frame(self, image: Image.Image) -> Image.Image:
-        resample = Image.Resampling[self.interpolation.upper()]
-        if self.framing == "squash":
-            return image.resize((self.size, self.size), resample)
-        if self.framing == "longest":
-            return ImageOps.pad(image, (self.size, self.size), resample)
-        # The pixels that resizing the whole image and then cropping would give, without computing the rest.
-        shorter = int(self.size / self.crop_share)
-        resized = [int(shorter * side / min(image.size)) for side in image.size]
-        (left, right), (top, bottom) = (
-            [(round((new - self.size) / 2) + edge) * old / new for edge in (0, self.size)]
-            for old, new in zip(image.size, resized, strict=True)
-        )
-        return image.resize((self.size, self.size), resample, (left, top, right, bottom))
 
 
 class Normalized(nn.Module):
@@ -90,17 +63,19 @@ class PhotoBackbone(Backbone):
 
     @cached_property
     def size(self) -> int:  # type: ignore[override]
-        return 2 * self.preprocessing.size  # with less room, reduced decoding would change the features
+        return 2 * max(self.preprocessing.size)  # with less room, reduced decoding would change the features
 
     def fingerprint(self) -> str:
-        return f"{file_fingerprint(self.weights)} {self.architecture} {self.preprocessing}"
+        return f"{file_fingerprint(self.weights)} {self.architecture} {self.preprocessing.fingerprint()}"
+
+    def store_key(self) -> str:
+        return f"{self.fingerprint()} {self.preprocessing}"  # with the details that the fingerprint leaves out
 
     def preprocess(self, image: Image.Image) -> Tensor:
         return torch.from_numpy(np.array(self.preprocessing.frame(image)))
 
     def augment(self, image: Image.Image, rng: random.Random) -> Tensor:
-        side = self.preprocessing.size
-        image = image.resize((side, side), Image.Resampling.BILINEAR, _random_box(*image.size, rng))
+        image = image.resize(self.preprocessing.size, Image.Resampling.BILINEAR, _random_box(*image.size, rng))
         if rng.random() < 0.5:
             image = ImageOps.mirror(image)
         for enhance in rng.sample([ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color], 3):

@@ -1,5 +1,6 @@
 """Image encoders published for timm."""
 
+import dataclasses
 import json
 from functools import cached_property
 from pathlib import Path
@@ -7,12 +8,13 @@ from typing import Any
 
 from torch import nn
 
-from ctx_backbones.photos import PhotoBackbone, Preprocessing
-from ctx_backbones.weights import WithoutInitialization, model_file
+from ctx_backbones.photos import PhotoBackbone
+from ctx_backbones.preprocessing import Preprocessing, width_and_height
+from ctx_backbones.weights import WithoutInitialization, loading, model_file
 from ctx_core.errors import CtxError
 from ctx_core.storage import reading
 
-FRAMING = {"center": "shortest", "squash": "squash", "border": "longest"}
+FRAMING = {"squash": "squash", "border": "longest"}
 
 
 class Timm(PhotoBackbone):
@@ -29,7 +31,12 @@ class Timm(PhotoBackbone):
     def config(self) -> dict[str, Any]:
         with reading(path := model_file(self.source, "config.json"), "model configuration"):
             config = json.loads(path.read_bytes())
-            return {key: config[key] for key in ("architecture", "pretrained_cfg")} | config
+            stated = config.get("pretrained_cfg", config)  # early exports have one level
+            return config | {
+                "architecture": config["architecture"],
+                "pretrained_cfg": {key: stated[key] for key in ("input_size", "mean", "std")} | stated,
+                "model_args": config.get("model_args") or {},
+            }
 
     @cached_property
     def weights(self) -> Path:
@@ -37,30 +44,46 @@ class Timm(PhotoBackbone):
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
-        stated = self.config["pretrained_cfg"]
+        stated, arguments = self.config["pretrained_cfg"], self.config["model_args"]
+        is_fixed = stated.get("fixed_input_size") and not arguments.get("dynamic_img_size")
+        framing = FRAMING.get(stated.get("crop_mode"), "shortest")
         return Preprocessing(
-            self.side or stated["input_size"][-1],
+            width_and_height(self.side or (is_fixed and arguments.get("img_size")) or stated["input_size"]),
             tuple(stated["mean"]),
             tuple(stated["std"]),
             stated.get("interpolation", "bicubic"),
-            FRAMING[stated.get("crop_mode", "center")],
-            min(1.0, stated.get("crop_pct", 0.875)),
+            framing,
+            stated.get("crop_pct") or 0.875,
+            tuple(round(255 * value) for value in stated["mean"]) if framing == "longest" else (0, 0, 0),
         )
 
     @property
     def architecture(self) -> str:
-        return json.dumps([self.config["architecture"], self.config.get("model_args", {})], sort_keys=True)
+        return json.dumps([self.config["architecture"], self.config["model_args"]], sort_keys=True)
 
     def network(self) -> nn.Module:
+        pool = self.config.get("global_pool") or self.config["model_args"].get("global_pool")
+        pooling = {"global_pool": pool} if pool else {}
+        with loading(self.weights, "model"):
+            try:
+                model = self._create(pooling)
+            except (RuntimeError, TypeError):  # the pooling was chosen after the layers were built
+                model = self._create({})
+            model.reset_classifier(0, **pooling)
+        return model
+
+    def _create(self, pooling: dict[str, str]) -> Any:
+        """With its own head, so that timm loads strictly and no weight can be missing."""
         import timm
 
-        arguments = self.config.get("model_args", {}) | ({"img_size": self.side} if self.side else {})
-        stated = self.config["pretrained_cfg"] | {"file": str(self.weights), "custom_load": False}
-        with reading(self.weights, "model"), WithoutInitialization():
-            # With its own head, so that timm loads strictly and no weight can be missing.
-            model = timm.create_model(self.config["architecture"], True, pretrained_cfg_overlay=stated, **arguments)
-        model.reset_classifier(0)
-        return model
+        known = {field.name for field in dataclasses.fields(timm.models.PretrainedCfg)}
+        stated = {key: value for key, value in self.config["pretrained_cfg"].items() if key in known}
+        stated |= {"file": str(self.weights), "custom_load": False, "label_offset": 0}
+        arguments = self.config["model_args"] | pooling | ({"img_size": self.side} if self.side else {})
+        if (classes := self.config.get("num_classes", arguments.get("num_classes"))) is not None:
+            stated["num_classes"] = arguments["num_classes"] = classes  # `pretrained_cfg` may predate fine-tuning
+        with WithoutInitialization():
+            return timm.create_model(self.config["architecture"], True, pretrained_cfg_overlay=stated, **arguments)
 
 
 def _default_repository(architecture: str) -> str:
