@@ -43,5 +43,5 @@ def test_a_family_gets_the_rest_of_the_name():
 def test_a_dataset_that_cannot_be_imported_hides_no_other(photos, monkeypatch, caplog):
     registry = Registry([entry_point("faulty", ctx_datasets={"mine": lazy("no_such_module:Reader", "")})])
     registry.add("ctx_core", ctx_core.plugin)
-    monkeypatch.setattr("ctx_core.datasets.base.plugins", lambda: registry)
+    monkeypatch.setattr("ctx_core.datasets.recognition.plugins", lambda: registry)
     assert len(ctx_core.read_dataset(photos).images) == 144 and "of the plugin faulty is broken" in caplog.text

@@ -189,7 +189,7 @@ def test_xlsa17_in_both_matlab_formats(tmp_path, save):
     write_xlsa17(tmp_path, save)
     dataset = read_dataset(tmp_path)
     assert torch.equal(dataset.features, torch.arange(12.0).view(3, 4).T)
-    assert (dataset.facts["unseen"], dataset.facts["train_rows"]) == (["émeu"], [0, 2])
+    assert (dataset.facts["unseen"], dataset.layout.splits) == (["émeu"], ["train", "test", "train", "test"])
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from ctx_core.datasets.base import (
     Reader,
     ReadOptions,
     problems_from,
-    read_dataset,
 )
+from ctx_core.datasets.recognition import read_dataset
 
 __all__ = [
     "Classes",

@@ -1,6 +1,5 @@
 """The two shapes a dataset takes, and the contract of a reader."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,9 +10,8 @@ from torch import Tensor
 
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped
-from ctx_core.registry import plugins
 
-log = logging.getLogger(__name__)
+ROLES = ("train", "val", "test")
 
 
 @dataclass
@@ -22,6 +20,12 @@ class Classes:
 
     names: list[str]
     labels: list[int]  # for each image, an index into `names`
+    splits: list[str] | None = None  # for each image, one of `ROLES`, or "" for none; None leaves splitting to ctx
+
+    def with_splits(self, train: Iterable[int], test: Iterable[int]) -> Self:
+        """With these rows as its splits."""
+        roles = dict.fromkeys(test, "test") | dict.fromkeys(train, "train")
+        return replace(self, splits=[roles.get(row, "") for row in range(len(self.labels))])
 
 
 class Problem(NamedTuple):
@@ -59,7 +63,8 @@ class Dataset:
         """Only these images, in this order, and only the problems that they complete."""
         layout: Classes | Problems
         if isinstance(self.layout, Classes):
-            layout = Classes(self.layout.names, [self.layout.labels[row] for row in rows])
+            labels, roles = self.layout.labels, self.layout.splits
+            layout = Classes(self.layout.names, [labels[row] for row in rows], roles and [roles[row] for row in rows])
         else:
             new = {old: index for index, old in enumerate(rows)}
             splits = {
@@ -74,7 +79,10 @@ class Dataset:
         return replace(self, images=[self.images[row] for row in rows], layout=layout)
 
     def only(self, wanted: Callable[[str], bool]) -> Self:
-        """Without the splits whose role (train, val or test) is not wanted, so that they are never encoded."""
+        """Without the splits whose role (train, val or test) is not wanted, so that they are never encoded.
+
+        Labelled images all stay, since a test image counts only if no other split has a copy of it.
+        """
         if isinstance(self.layout, Classes):
             return self
         splits = {split: problems for split, problems in self.layout.splits.items() if wanted(Problems.role(split))}
@@ -82,6 +90,11 @@ class Dataset:
             i for problems in splits.values() for problem in problems for i in problem.positives + problem.negatives
         }
         return replace(self, layout=replace(self.layout, splits=splits)).take(sorted(rows))
+
+    def without_test(self) -> Self:
+        if isinstance(self.layout, Classes) and self.layout.splits:
+            return self.take([row for row, role in enumerate(self.layout.splits) if role != "test"])
+        return self.only(lambda role: role != "test")
 
 
 @dataclass(kw_only=True)
@@ -112,7 +125,7 @@ class UnknownLayout(CtxError):
 class Reader(ABC):
     """Knows one layout on disk."""
 
-    fallback = False  # asked only when no other reader recognises the path
+    fallback = False  # chosen only when no other reader recognises the path
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
@@ -120,44 +133,6 @@ class Reader(ABC):
 
     @abstractmethod
     def read(self, path: Path, options: ReadOptions) -> Dataset: ...
-
-
-def read_dataset(path: str | Path | Dataset, options: ReadOptions | None = None) -> Dataset:
-    if isinstance(path, Dataset):
-        return path
-    path, options = Path(path), options or ReadOptions()
-    try:
-        if not path.exists():
-            raise CtxError(f"{path} does not exist. Give a dataset's folder or a feature file.")
-        name = options.dataset or _recognise(path)
-        dataset: Dataset = plugins().create("dataset", name).read(path, options)
-    except OSError as error:
-        raise CtxError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
-    if not dataset.images:
-        raise CtxError(f"{path} holds no images in the {name} layout.")
-    if options.crop and not any(image.box for image in dataset.images):
-        raise CtxError(f"--crop needs boxes, and the {name} dataset in {path} has none.")
-    dataset.details.setdefault("dataset", name)
-    return dataset
-
-
-def _recognise(path: Path) -> str:
-    readers: dict[str, Reader] = {}
-    for name in plugins().names("dataset"):
-        try:
-            readers[name] = plugins().create("dataset", name)
-        except CtxError as error:  # one broken plugin must not hide the other layouts
-            log.warning("%s", error)
-    for fallback in (False, True):
-        names = [name for name, reader in readers.items() if reader.fallback == fallback and reader.recognises(path)]
-        if len(names) > 1:
-            raise CtxError(f"{path} could be {' or '.join(names)}. Choose with --dataset.")
-        if names:
-            return names[0]
-    raise UnknownLayout(
-        f"{path} has no layout that ctx knows. Put each class's images in a subfolder of its own, "
-        "or see `ctx plugins` for the other datasets."
-    )
 
 
 def problems_from(

@@ -1,7 +1,6 @@
 """The zero-shot benchmarks, as dataset plugins. What they know beyond labels goes in the dataset's `facts`:
 
-`attributes` (names), `values` and `holds` (a row a class), and, where the files say so, `unseen` (class names),
-`train_rows` and `test_rows`.
+`attributes` (names), `values` and `holds` (a row a class), and, where the files say so, `unseen` (class names).
 """
 
 from pathlib import Path
@@ -37,7 +36,7 @@ class AwA2(Reader):
         assert isinstance(dataset.layout, Classes)
         names = Names(classes.values())
         order = names.require(dataset.layout.names, path / "JPEGImages")
-        dataset.layout = Classes(names.names, [order[label] for label in dataset.layout.labels])
+        dataset.layout = Classes(names.names, [order[label] for label in dataset.layout.labels], dataset.layout.splits)
         # The testclasses.txt that comes with the images is the older split, whose classes overlap ImageNet's.
         dataset.facts = facts | _proposed_split(path, names)
         return dataset
@@ -91,14 +90,12 @@ class XLSA17(Reader):
             raise CtxError(f"{splits_file}: trainval_loc holds the unseen {', '.join(leaked)}. Correct the split.")
         if len(shared := np.intersect1d(train, seen)):
             raise CtxError(f"{splits_file}: row {shared[0] + 1} is in trainval_loc and test_seen_loc. Correct it.")
-        facts = _attribute_facts(_anonymous(values.shape[1]), values) | {
-            "unseen": [names[label] for label in np.unique(labels[unseen])],
-            "train_rows": train.tolist(),
-            "test_rows": [*seen.tolist(), *unseen.tolist()],
-        }
+        facts = _attribute_facts(_anonymous(values.shape[1]), values)
+        facts["unseen"] = [names[label] for label in np.unique(labels[unseen])]
+        layout = Classes(names, labels.tolist()).with_splits(train.tolist(), [*seen.tolist(), *unseen.tolist()])
         images = [ImageRef(f"{features_file}#{row}") for row in range(len(labels))]
         digests = [digest_of(row.tobytes()) for row in features.numpy()]
-        return Embedded(images, Classes(names, labels.tolist()), facts=facts, features=features, digests=digests)
+        return Embedded(images, layout, facts=facts, features=features, digests=digests)
 
 
 def _numbered(path: Path) -> dict[str, str]:

@@ -25,7 +25,7 @@ from ctx_logic.zeroshot.class_vectors import concept_vectors
 from ctx_logic.zeroshot.problem import Images, Problem
 from ctx_logic.zeroshot.scorer import prepare
 from ctx_logic.zeroshot.settings import CsnlSettings
-from ctx_logic.zeroshot.splits import average_frames, split_by_content
+from ctx_logic.zeroshot.splits import average_frames, split_as_declared, split_by_content
 
 MAX_WIDTH = 512  # wider features are reduced to this many principal directions
 BASIS_IMAGES = 8192
@@ -79,8 +79,9 @@ def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, ru
     frames = embedded.digests
     embedded = average_frames(embedded) if settings.frames else embedded
     assert isinstance(embedded.layout, Classes)
-    if "train_rows" in facts and not settings.unseen and not settings.frames:
-        train, test = facts["train_rows"], facts["test_rows"]
+    splits, published = embedded.layout.splits, "unseen" in facts
+    if splits and not (published and settings.unseen):  # a benchmark's split goes with its own unseen classes
+        train, test = split_as_declared(embedded.digests, embedded.layout.labels, splits, unseen, published)
     else:
         train, test = split_by_content(embedded.digests, embedded.layout.labels, unseen, settings.seed)
     labels = torch.tensor(embedded.layout.labels)

@@ -31,17 +31,31 @@ def split_by_content(
     return [row for row in rows if digests[row] not in tested], [row for row in rows if digests[row] in tested]
 
 
+def split_as_declared(
+    digests: list[bytes], labels: list[int], splits: list[str], unseen: set[int], published: bool = False
+) -> tuple[list[int], list[int]]:
+    """The seen classes' `train` and `val` rows train, and the `test` rows that are no copy of those test.
+
+    An unseen class that the test split lacks is tested on all its images. A `published` split keeps its copies.
+    """
+    train = [row for row, role in enumerate(splits) if role in ("train", "val") and labels[row] not in unseen]
+    lacking = unseen - {label for label, role in zip(labels, splits, strict=True) if role == "test"}
+    trained = set() if published else {digests[row] for row in train}
+    test = [row for row, role in enumerate(splits) if role == "test" or labels[row] in lacking]
+    return train, sorted((row for row in test if digests[row] not in trained), key=lambda row: labels[row] in unseen)
+
+
 def average_frames(dataset: Embedded) -> Embedded:
     """One row for each folder of frames. An image that lies directly in its class's folder stays as it is."""
     assert isinstance(dataset.layout, Classes)
-    names, videos = dataset.layout.names, defaultdict(list)
+    names, splits, videos = dataset.layout.names, dataset.layout.splits, defaultdict(list)
     for row, (image, label) in enumerate(zip(dataset.images, dataset.layout.labels, strict=True)):
         folder = PurePath(image.path).parent
-        videos[image.path if folder.name == names[label] else str(folder), label].append(row)
+        videos[image.path if folder.name.casefold() == names[label].casefold() else str(folder), label].append(row)
     return replace(
         dataset,
         images=[ImageRef(path) for path, _ in videos],
-        layout=Classes(names, [label for _, label in videos]),
+        layout=Classes(names, [label for _, label in videos], splits and [splits[rows[0]] for rows in videos.values()]),
         features=torch.stack([dataset.features[rows].mean(0) for rows in videos.values()]),
         digests=[digest_of(b"".join(sorted(dataset.digests[row] for row in rows))) for rows in videos.values()],
     )
