@@ -9,6 +9,7 @@ from scipy.stats import chisquare
 from ctx_core import Classes, CtxError, Embedded, ImageRef
 from ctx_core.datasets import Problem
 from ctx_core.episodes import ClassSampler, ProblemSampler, distinct_images, problem_episodes, split_classes
+from ctx_core.episodes.classes import _distinct
 
 
 def classes_of(*sizes):
@@ -91,3 +92,11 @@ def test_shots_and_flips():
 def test_training_problems_keep_their_queries():
     rows = ProblemSampler([Problem("a", list(range(7)), list(range(7, 14)))]).draw(30)
     assert (rows[..., -1] == torch.tensor([6, 13])).all() and len(rows[:, 0, 0].unique()) > 1
+
+
+@pytest.mark.parametrize("size", [7, 17, 100, 333])
+def test_a_draw_is_a_position_among_the_values_left(size):
+    positions = torch.randint(1 << 62, (3, size), generator=torch.Generator()) % (400 - torch.arange(size))
+    for drawn, own in zip(_distinct(torch.full((3,), 400), size, torch.Generator()), positions, strict=True):
+        left = list(range(400))
+        assert drawn.tolist() == [left.pop(position) for position in own]

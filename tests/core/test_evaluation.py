@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -7,12 +8,14 @@ from scipy.stats import sem
 
 import ctx_core
 from ctx_core import CtxError, Protocol
+from ctx_core.classifiers.svm import SVM
 from ctx_core.datasets import Problem
 from ctx_core.episodes import problem_episodes
 from ctx_core.evaluation import Row, accuracy
 from ctx_core.evaluation.rows import mean_of_splits
 
 QUICK = {"backbone": "pixels", "steps": 2, "episodes": 50, "validations": 0}
+FEW = Protocol(episodes=30)
 
 
 def test_the_problem_is_the_unit_of_the_interval():
@@ -74,3 +77,33 @@ def test_a_gpu_gives_the_cpus_accuracies(photos):
         for device in ("cpu", "cuda")
     )
     assert [row.accuracy for row in gpu] == pytest.approx([row.accuracy for row in cpu], abs=0.2)
+
+
+def test_accuracy_by_name(photos):
+    evaluation = ctx_core.evaluate(photos, ["auto", "svm"], ["l2", "support"], backbone="pixels", protocol=FEW)
+    means = {(row.classifier, row.norm): row.estimate for row in evaluation.rows if row.split == "mean"}
+    assert evaluation.accuracy("auto") == means["auto", "own"] and evaluation.accuracy("svm") == means["svm", "support"]
+    for arguments, kind in [(["smv"], "classifier"), (["svm", "none"], "norm"), (["svm", "l2", "seen"], "split")]:
+        with pytest.raises(CtxError, match=f"Unknown {kind}"):
+            evaluation.accuracy(*arguments)
+
+
+def test_classifiers_with_one_name_get_a_row_each(photos):
+    @dataclass
+    class Signed:  # unhashable
+        sign: int
+
+        def __call__(self, *episode):
+            return self.sign * SVM()(*episode)
+
+    choices = [Signed(1), Signed(-1), lambda *e: SVM()(*e), lambda *e: -SVM()(*e), "svm", "svm"]
+    evaluation = ctx_core.evaluate(photos, choices, backbone="pixels", protocol=FEW)
+    names, right = [row[0] for row in evaluation.report().tables[0].rows], evaluation.accuracy("svm").value
+    assert names == ["Signed", "Signed 2", "<lambda>", "<lambda> 2", "svm"]
+    assert [evaluation.accuracy(name).value for name in names[:4]] == pytest.approx([right, 100 - right] * 2)
+
+
+def test_more_episodes_than_fit_in_memory_are_refused():
+    assert Protocol(episodes=1_000_000).most_shots == 6
+    with pytest.raises(CtxError, match="up to 10,000 episodes"):
+        Protocol([(1000, 1000)], episodes=1_000_000)

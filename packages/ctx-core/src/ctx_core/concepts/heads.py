@@ -13,7 +13,6 @@ from ctx_core.backbones import Backbone
 from ctx_core.classifiers import Classifier, checked_scores, normalized
 from ctx_core.evaluation.entrants import Entrant
 from ctx_core.features.digests import file_fingerprint
-from ctx_core.registry import plugins
 from ctx_core.training.runs import MODEL
 
 ENOUGH_OTHERS = 300  # among three or more classes, a head sees this many of the rest, or as many as its class has
@@ -93,8 +92,8 @@ def class_logits(head_logits: Tensor) -> Tensor:
 
 
 def classifier_of(entrant: Entrant, backbone: Backbone | None) -> Classifier:
-    """The paper's classifiers get its standardization."""
-    return normalized(entrant.classifier or plugins().create("classifier", entrant.name, backbone), "support")
+    """The paper's classifiers get its standardization, and a run's gets raw features."""
+    return normalized(entrant.create(backbone), entrant.norms[0])
 
 
 def identity_of(entrant: Entrant) -> tuple[str, str | None]:

@@ -59,7 +59,7 @@ def train_encoder(
     source: Source = (
         GeneratedSource(backbone, settings, workers)
         if job.data is None
-        else FileSource(job.dataset(), backbone, settings, workers)
+        else FileSource(job.dataset(with_test=True), backbone, settings, workers)
     )
     used = set(source.used)
     if isinstance(backbone, TrainedBackbone):

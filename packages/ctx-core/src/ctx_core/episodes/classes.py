@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from ctx_core.datasets import Classes, Embedded
+from ctx_core.datasets.base import ROLES
 from ctx_core.episodes.base import Episodes, side_labels
 from ctx_core.errors import CtxError
 from ctx_core.features.digests import digest_of
@@ -21,21 +22,26 @@ from ctx_core.images import Skipped
 Members = dict[str, list[int]]  # by class, rows of the feature matrix
 SHOTS, QUERIES = 6, 4
 UNSEEN_SHARE, TEST_SHARE, VALIDATION_SHARE = 0.25, 0.25, 0.15
+SHORT_DRAW = 16  # up to this many draws, a plain loop is faster than merging halves
 log = logging.getLogger(__name__)
 
 
 def distinct_images(dataset: Embedded) -> tuple[Members, list[Skipped]]:
-    """Each class's images, without repeats and in order of content, and those left out for being in two classes."""
+    """Each class's images, without repeats and in order of content, and those left out for being in two classes.
+
+    Of copies in several splits, the one in the earliest split stays, so what trains or validates is never tested on.
+    """
     assert isinstance(dataset.layout, Classes)
     copies = defaultdict(list)
     for row, digest in enumerate(dataset.digests):
         copies[digest].append(row)
     names, labels = dataset.layout.names, dataset.layout.labels
+    rank = [ROLES.index(role) if role else len(ROLES) for role in dataset.layout.splits or ["train"] * len(labels)]
     members: Members = {name: [] for name in names}
     ambiguous = []
     for _, rows in sorted(copies.items()):
         if len(classes := {names[labels[row]] for row in rows}) == 1:
-            members[classes.pop()].append(rows[0])
+            members[classes.pop()].append(min(rows, key=rank.__getitem__))
         else:
             reason = f"the same image is in {' and '.join(sorted(classes))}"
             ambiguous += [Skipped(dataset.images[row].path, reason) for row in rows]
@@ -57,6 +63,14 @@ class ClassSplit:
     train: Members
     validation: Members
     test: Members
+
+
+def declared_split(members: Members, splits: Sequence[str] | None) -> ClassSplit | None:
+    """The split that the data came with, if it has a test. Each part lists only the classes that it has."""
+    if not splits or "test" not in splits:
+        return None
+    parts = ({name: [i for i in rows if splits[i] == role] for name, rows in members.items()} for role in ROLES)
+    return ClassSplit(*({name: rows for name, rows in part.items() if rows} for part in parts))
 
 
 def split_classes(members: Members) -> ClassSplit:
@@ -120,22 +134,38 @@ class ClassSampler(nn.Module):
         concept = torch.randint(len(self.ranges), (count,), device=self.rows.device)
         return self._draw(concept, SHOTS + 1, None)
 
-    def episodes(self, count: int, shots: tuple[int, int], generator: torch.Generator) -> Episodes:
-        """Test episodes, with each concept in turn and up to four queries a side."""
-        room = self.ranges[:, 1::2] - torch.tensor(shots)
-        if (queries := min(QUERIES, int(room.min()))) < 1:
-            index, side = divmod(int(room.argmin()), 2)
-            raise CtxError(
-                f"The class {self.concepts[index]} has {int(self.ranges[index, 1 + 2 * side])} usable "
-                f"{('images', 'negatives')[side]}, too few for {shots[side]} supports and a query. "
-                "Add images or lower --shots."
-            )
+    def episodes(
+        self, count: int, shots: tuple[int, int], generator: torch.Generator, supports: "ClassSampler | None" = None
+    ) -> Episodes:
+        """Test episodes, with each concept in turn and up to four queries a side.
+
+        `supports`, with other images of the same concepts, gives the supports in place of this sampler.
+        """
         concept = torch.arange(count) % len(self.concepts)
-        images = self._draw(concept, queries + max(shots), generator)
+        if supports is None:
+            queries = min(QUERIES, self._spare(shots, 1))
+            images = self._draw(concept, queries + max(shots), generator)
+        else:
+            supports._spare(shots, 0)
+            queries = min(QUERIES, self._spare((0, 0), 1))
+            drawn = self._draw(concept, queries, generator), supports._draw(concept, max(shots), generator)
+            images = torch.cat(drawn, 2)
         support = torch.cat([images[:, side, queries : queries + shots[side]] for side in (0, 1)], 1)
         query, names = images[..., :queries].flatten(1), [self.concepts[index] for index in concept.tolist()]
         labels = side_labels(count, *shots), side_labels(count, queries, queries)
         return Episodes(support, labels[0], query, labels[1], torch.arange(count), names)
+
+    def _spare(self, shots: tuple[int, int], queries: int) -> int:
+        """How many images the smallest side has beyond its supports, which must be at least `queries`."""
+        room = self.ranges[:, 1::2] - torch.tensor(shots)
+        if room.min() < queries:
+            index, side = divmod(int(room.argmin()), 2)
+            raise CtxError(
+                f"The class {self.concepts[index]} has {int(self.ranges[index, 1 + 2 * side])} usable "
+                f"{('images', 'negatives')[side]}, too few for {shots[side]} supports{' and a query' * queries}. "
+                "Add images or lower --shots."
+            )
+        return int(room.min())
 
     def _draw(self, concept: Tensor, size: int, generator: torch.Generator | None) -> Tensor:
         start, own, family_start, others = self.ranges[concept, :, None].unbind(1)
@@ -151,7 +181,15 @@ def _distinct(limits: Tensor, size: int, generator: torch.Generator | None) -> T
     Draw j is a position among the values that the earlier draws left, so the cost does not grow with the limits.
     """
     left = (limits[..., None] - torch.arange(size, device=limits.device)).clamp_(min=1)
-    draws = torch.randint(1 << 62, left.shape, generator=generator, device=limits.device) % left
-    for j in reversed(range(size - 1)):
-        draws[..., j + 1 :] += draws[..., j + 1 :] >= draws[..., j, None]
-    return draws
+    return _unranked(torch.randint(1 << 62, left.shape, generator=generator, device=limits.device) % left)
+
+
+def _unranked(draws: Tensor) -> Tensor:
+    """Values from positions among the values left (a Lehmer code), in O(size log² size). Overwrites `draws`."""
+    if (size := draws.shape[-1]) <= SHORT_DRAW:
+        for j in reversed(range(size - 1)):
+            draws[..., j + 1 :] += draws[..., j + 1 :] >= draws[..., j, None]
+        return draws
+    early, late = (_unranked(half.contiguous()) for half in draws.chunk(2, -1))
+    free_below = early.sort().values - torch.arange(early.shape[-1], device=draws.device)
+    return torch.cat([early, late + torch.searchsorted(free_below, late, right=True)], -1)

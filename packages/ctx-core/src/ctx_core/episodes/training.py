@@ -7,7 +7,14 @@ import torch
 
 from ctx_core.datasets import Embedded, Problems
 from ctx_core.episodes.base import Episodes
-from ctx_core.episodes.classes import SHOTS, ClassSampler, distinct_images, read_parents, split_classes
+from ctx_core.episodes.classes import (
+    SHOTS,
+    ClassSampler,
+    declared_split,
+    distinct_images,
+    read_parents,
+    split_classes,
+)
 from ctx_core.episodes.problems import ProblemSampler, problem_episodes
 from ctx_core.errors import CtxError
 
@@ -36,8 +43,18 @@ class TrainingSet:
             validation = {split: problem_episodes(problems) for split, problems in layout.with_role("val").items()}
             checked = [i for each in layout.with_role("val").values() for p in each for i in p.positives + p.negatives]
         else:
-            split, parents = split_classes(distinct_images(dataset)[0]), read_parents(hierarchy, layout.names)
-            sampler, validator = ClassSampler(split.train, parents), ClassSampler(split.validation, parents)
-            validation = {"seen": validator.episodes(VALIDATION_EPISODES, (SHOTS, SHOTS), torch.Generator())}
-            rows, concepts, checked = sampler.rows.tolist(), list(split.train.values()), validator.rows.tolist()
+            members, parents = distinct_images(dataset)[0], read_parents(hierarchy, layout.names)
+            split = declared_split(members, layout.splits) or split_classes(members)
+            for name in (name for name, own in split.train.items() if len(own) <= SHOTS):
+                count = len(split.train[name])
+                raise CtxError(f"The class {name} has {count} distinct training images; an episode needs {SHOTS + 1}.")
+            if not split.test:
+                raise CtxError("Every test image is also in another split, so none is left to test on. Add new ones.")
+            sampler, validation, checked = ClassSampler(split.train, parents), {}, []
+            rows, concepts = sampler.rows.tolist(), list(split.train.values())
+            enough = {name: own for name, own in split.validation.items() if len(own) > SHOTS}
+            if len({parents[name] if parents else "" for name in enough}) < len(enough):  # some class has a sibling
+                validator = ClassSampler(enough, parents)
+                validation["seen"] = validator.episodes(VALIDATION_EPISODES, (SHOTS, SHOTS), torch.Generator())
+                checked = validator.rows.tolist()
         return cls(sampler, rows, concepts, validation, {dataset.digests[row] for row in rows + checked})

@@ -14,13 +14,12 @@ from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from ctx_core.classifiers import NORMS, Classifier, normalized
 from ctx_core.datasets import Dataset, Embedded, ReadOptions, read_dataset
 from ctx_core.errors import CtxError, unknown_name
-from ctx_core.evaluation.entrants import BackboneOnDemand, Entrant, used_images
+from ctx_core.evaluation.entrants import RAW, BackboneOnDemand, Entrant, named_apart, used_images
 from ctx_core.evaluation.examples import extremes
 from ctx_core.evaluation.protocol import Protocol, TestSet
 from ctx_core.evaluation.rows import Evaluation, Row, mean_of_seeds, mean_of_splits
 from ctx_core.evaluation.scoring import accuracy, score_episodes
 from ctx_core.features.embed import with_features
-from ctx_core.registry import plugins
 from ctx_core.runtime import Runtime
 
 BASELINES = ("knn", "prototype", "svm")
@@ -39,7 +38,7 @@ class _Line:
 def evaluate(
     data: str | Path | Dataset,
     classifiers: Sequence[str | Path | Classifier] = ("auto",),
-    norms: Sequence[str] = ("support",),
+    norms: Sequence[str] = (),
     *,
     backbone: str | Path | Backbone | None = None,
     protocol: Protocol | None = None,
@@ -47,14 +46,18 @@ def evaluate(
     device: str = "auto",
     precision: str = "auto",
 ) -> Evaluation:
-    """Classifiers are names, runs or functions. A run keeps its own backbone and normalization.
+    """Classifiers are names, runs or functions. A run keeps its own backbone.
 
+    Without `norms`, a run's classifier gets raw features and the others get `support`.
     If a run was trained on some of these images, every row is measured on the rest.
     """
     runtime = Runtime.choose(device, precision)
     for norm in set(norms) - set(NORMS):
         raise unknown_name("--norm", norm, NORMS)
-    entrants = [Entrant.of(choice, runtime) for choice in dict.fromkeys(classifiers)]
+    if not classifiers:
+        raise CtxError("Name at least one classifier.")
+    choices = {id(choice) if callable(choice) else str(choice): choice for choice in classifiers}
+    entrants = named_apart([Entrant.of(choice, runtime) for choice in choices.values()])
     dataset = read_dataset(data, options).only(lambda role: role == "test" or (role == "train" and "train" in norms))
     if not dataset.images:
         raise CtxError(f"{data} has no test problems.")
@@ -82,9 +85,10 @@ def evaluate_trained(
     dataset: Embedded, trained: Mapping[str, Classifier], used: Collection[bytes], protocol: Protocol, runtime: Runtime
 ) -> Evaluation:
     """The table that ends training: the baselines with and without standardization, then the `trained` classifiers."""
-    entrants = [*map(Entrant, BASELINES), *(Entrant(name, classifier) for name, classifier in trained.items())]
+    entrants = [Entrant(name, norms=("none", "support")) for name in BASELINES]
+    entrants += [Entrant(name, classifier, norms=RAW) for name, classifier in trained.items()]
     used = {*used, *used_images([], dataset.backbone)}
-    return _compare(dataset, {}, entrants, ("none", "support"), protocol, used, None, runtime)
+    return _compare(dataset, {}, named_apart(entrants), (), protocol, used, None, runtime)
 
 
 def _compare(
@@ -104,9 +108,9 @@ def _compare(
     statistics = tests.statistics(shared) if "train" in norms else None
     lines = []
     for entrant in entrants:
-        classifier = entrant.classifier or plugins().create("classifier", entrant.name, backbone)
+        classifier = entrant.create(backbone)
         features = own_features.get(entrant.name, shared).to(runtime.device)
-        for norm in [own] if (own := getattr(classifier, "norm", None)) else dict.fromkeys(norms):
+        for norm in [own] if (own := getattr(classifier, "norm", None)) else dict.fromkeys(norms or entrant.norms):
             lines.append(_Line(entrant.name, norm, normalized(classifier, norm, statistics), features))
 
     evaluation = _measure(lines, tests, dataset)

@@ -1,5 +1,6 @@
 """Turns the names of classifiers and runs into things to evaluate."""
 
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from ctx_core.runtime import Runtime
 from ctx_core.training.api import load_run
 from ctx_core.training.runs import Run, is_run
 
+RAW = ("none",)  # a trained classifier expects features as its trainer saw them
+
 
 @dataclass
 class Entrant:
@@ -20,6 +23,7 @@ class Entrant:
     classifier: Classifier | None = None  # None for a plugin's, which is created once the backbone is known
     run: Run | None = None
     backbone: Backbone | None = None  # a run's own
+    norms: Sequence[str] = ("support",)  # what it gets unless others are asked for
 
     @classmethod
     def of(cls, choice: str | Path | Classifier, runtime: Runtime) -> "Entrant":
@@ -32,7 +36,10 @@ class Entrant:
         model = load_run(choice, device=str(runtime.device), precision=runtime.precision)
         if model.classifier is None:
             raise CtxError(f"{choice} holds no few-shot classifier. Use it with --backbone or `ctx predict`.")
-        return cls(str(choice), model.classifier, Run.open(choice), model.backbone)
+        return cls(str(choice), model.classifier, Run.open(choice), model.backbone, RAW)
+
+    def create(self, backbone: Backbone | None) -> Classifier:
+        return plugins().create("classifier", self.name, backbone) if self.classifier is None else self.classifier
 
     def check_backbone(self, name: str | None, fingerprint: str | None) -> None:
         if self.backbone and fingerprint and self.backbone.fingerprint() != fingerprint:
@@ -43,6 +50,17 @@ class Entrant:
         if not (self.run and isinstance(settings := self.run.recipe.get("settings"), dict)):
             return None
         return json.dumps(self.run.recipe | {"settings": settings | {"seed": None}}, sort_keys=True)
+
+
+def named_apart(entrants: list[Entrant]) -> list[Entrant]:
+    """Numbers the functions and objects whose name is taken: `Probe`, `Probe 2`. Plugins and runs keep theirs."""
+    taken = {entrant.name for entrant in entrants if entrant.run or entrant.classifier is None}
+    for entrant in entrants:
+        if not (entrant.run or entrant.classifier is None):
+            numbered = (f"{entrant.name} {number}" for number in itertools.count(2))
+            entrant.name = next(name for name in itertools.chain([entrant.name], numbered) if name not in taken)
+            taken.add(entrant.name)
+    return entrants
 
 
 def used_images(entrants: Sequence[Entrant], backbone: str | None) -> set[bytes]:

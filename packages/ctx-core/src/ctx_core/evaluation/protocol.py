@@ -10,10 +10,11 @@ import torch
 from ctx_core.classifiers import Statistics
 from ctx_core.datasets import Embedded, Problems
 from ctx_core.episodes import ClassSampler, Episodes, distinct_images, problem_episodes, split_classes
-from ctx_core.episodes.classes import SHOTS, Members, read_parents
+from ctx_core.episodes.classes import SHOTS, Members, declared_split, read_parents
 from ctx_core.errors import CtxError
 
 MAX_EPISODES, MAX_SHOTS = 1_000_000, 1000
+MAX_DRAWS = 10_000_000  # episodes times shots: a split's episodes are held in memory
 Shots = tuple[int, int]
 log = logging.getLogger(__name__)
 
@@ -33,45 +34,93 @@ class Protocol:
             raise CtxError(f"--episodes must be between 1 and {MAX_EPISODES:,}.")
         if not all(1 <= count <= MAX_SHOTS for shots in self.shots if shots for count in shots):
             raise CtxError(f"--shots must be between 1 and {MAX_SHOTS:,}: no side may be empty.")
+        if self.episodes * self.most_shots > MAX_DRAWS:
+            raise CtxError(
+                f"--episodes times --shots may be at most {MAX_DRAWS:,}. "
+                f"With {self.most_shots:,} shots, use up to {MAX_DRAWS // self.most_shots:,} episodes."
+            )
         if min(self.flips) < 0 or not 0 <= self.seed < 2**63:
             raise CtxError("--flip and --seed must be between 0 and 2^63.")
 
+    @property
+    def most_shots(self) -> int:
+        return max(max(shots) if shots else SHOTS for shots in self.shots)
+
 
 class TestSet:
-    """The test splits of a dataset. Of labelled images, those whose digests are in `used` are left out."""
+    """The test splits of a dataset, without the labelled images and the whole problems whose digests are in `used`."""
 
     def __init__(self, dataset: Embedded, protocol: Protocol, used: Collection[bytes], needs_training: bool) -> None:
         self.protocol, self.skipped = protocol, list(dataset.skipped)
         self.training_rows: list[int] = []
-        self.splits: dict[str, Episodes | ClassSampler]
+        self.splits: dict[str, Episodes | ClassSampler] = {}
+        self._supports: dict[str, ClassSampler] = {}  # for the splits that give only the queries
+        spent = {row for row, digest in enumerate(dataset.digests) if digest in used}
         if isinstance(layout := dataset.layout, Problems):
-            if protocol.hierarchy:
-                raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
-            tests = layout.with_role("test")
-            self.splits = {split: problem_episodes(problems, layout.every_query) for split, problems in tests.items()}
-            self.training_rows = sorted({i for p in layout.splits.get("train", []) for i in p.positives + p.negatives})
+            self._add_problems(layout, spent)
         else:
             members, ambiguous = distinct_images(dataset)
             self.skipped += ambiguous
-            held_out = {name: [i for i in rows if dataset.digests[i] not in used] for name, rows in members.items()}
-            if needs_training and held_out == members:
-                held_out = split_classes(members).test
-            self.training_rows = sorted({i for name in members for i in set(members[name]) - set(held_out[name])})
-            self.splits = dict(self._class_splits(members, held_out))
+            self._add_classes(members, layout.splits, spent, needs_training)
+        if not self.splits and spent:
+            raise CtxError(
+                f"Too little is left to test on: training used {len(spent):,} of these {len(dataset.images):,} images. "
+                "Evaluate on other images, or train on a folder that has train and test splits."
+            )
         if not self.splits:
             raise CtxError("This dataset has no complete test problems.")
 
-    def _class_splits(self, members: Members, held_out: Members) -> dict[str, ClassSampler]:
-        parents = read_parents(self.protocol.hierarchy, list(members))
-        seen = [name for name in members if held_out[name] != members[name]]
-        if not seen:
-            return {"all": ClassSampler(members, parents)}
-        log.info("Testing only on the %d images that training did not use.", sum(map(len, held_out.values())))
-        splits = {"seen": seen, "unseen": [name for name in members if name not in seen]}
-        if parents:  # siblings are the negatives, whether seen or not
-            return {split: ClassSampler(held_out, parents, names) for split, names in splits.items() if names}
-        pools = {split: {name: held_out[name] for name in names} for split, names in splits.items()}
-        return {split: ClassSampler(pool) for split, pool in pools.items() if len(pool) > 1}
+    def _add_problems(self, layout: Problems, spent: set[int]) -> None:
+        if self.protocol.hierarchy:
+            raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
+        self.training_rows = sorted({i for p in layout.splits.get("train", []) for i in p.positives + p.negatives})
+        for split, problems in layout.with_role("test").items():
+            # A benchmark may share some photos between its splits, and keeps its protocol.
+            if new := [problem for problem in problems if not spent.issuperset(problem.positives + problem.negatives)]:
+                self.splits[split] = problem_episodes(new, layout.every_query)
+            if len(new) < len(problems):
+                log.info("Left out %d problems of %s that training used.", len(problems) - len(new), split)
+
+    def _add_classes(self, members: Members, splits: list[str] | None, spent: set[int], needs_training: bool) -> None:
+        parents, declared = read_parents(self.protocol.hierarchy, list(members)), declared_split(members, splits)
+        if not (declared or spent or needs_training):
+            self.splits["all"] = ClassSampler(members, parents)
+            return
+        tests = declared.test if declared else members if spent else split_classes(members).test
+        held_out = {name: new for name, rows in tests.items() if (new := [i for i in rows if i not in spent])}
+        rest = {name: sorted(set(rows) - set(held_out.get(name, ()))) for name, rows in members.items()}
+        self.training_rows = sorted(i for rows in (declared.train if declared else rest).values() for i in rows)
+        if declared and not spent and len(held_out) < 2:
+            raise CtxError("The test split needs two classes with images that are in no other split. Add some.")
+        if held_out:
+            which = "of the test split" if declared else "that training did not use"
+            log.info("Testing only on the %d images %s.", sum(map(len, held_out.values())), which)
+        if held_out and (absent := [name for name in members if name not in held_out]):
+            log.warning("Left out for having no test image: %s.", ", ".join(absent))
+
+        seen = [name for name in held_out if (spent.intersection(members[name]) if declared else rest[name])]
+        unseen = [name for name in held_out if name not in seen]
+        groups = {"seen": seen, "unseen": unseen} if spent or not declared else {"test": unseen}
+        for split, names in groups.items():
+            pool = held_out if parents else {name: held_out[name] for name in names}  # siblings, seen or not
+            if declared and any(len(rows) <= self.protocol.most_shots for rows in pool.values()):
+                pool = self._borrow_supports(split, pool, rest, parents, names)
+            if (names := [name for name in names if name in pool]) and len(pool) > 1:
+                self.splits[split] = ClassSampler(pool, parents, names)
+
+    def _borrow_supports(
+        self, split: str, pool: Members, rest: Members, parents: dict[str, str] | None, names: list[str]
+    ) -> Members:
+        """A test split too small for whole episodes gives just the queries. Returns the classes that can be tested."""
+        shots = self.protocol.most_shots
+        supports = {name: rest[name] for name in pool if len(rest[name]) >= shots}
+        if len(supports) < 2 or not (concepts := [name for name in names if name in supports]):
+            return pool
+        log.info("The test split is too small for %d supports a side, so they come from the other splits.", shots)
+        if few := [name for name in pool if name not in supports]:
+            log.warning("Left out for having too few images in the other splits: %s.", ", ".join(few))
+        self._supports[split] = ClassSampler(supports, parents, concepts)
+        return {name: pool[name] for name in supports}
 
     def statistics(self, features: torch.Tensor) -> Statistics | None:
         return Statistics.of(features[self.training_rows]) if len(self.training_rows) > 1 else None
@@ -79,7 +128,8 @@ class TestSet:
     def episodes(self, split: str, shots: Shots | None, flips: int) -> Episodes:
         source, generator = self.splits[split], torch.Generator().manual_seed(self.protocol.seed)
         if isinstance(source, ClassSampler):
-            episodes = source.episodes(self.protocol.episodes, shots or (SHOTS, SHOTS), generator)
+            supports = self._supports.get(split)
+            episodes = source.episodes(self.protocol.episodes, shots or (SHOTS, SHOTS), generator, supports)
         else:
             episodes = source.with_shots(shots, generator) if shots else source
         return episodes.with_flips(flips, generator) if flips else episodes

@@ -5,8 +5,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from ctx_core.errors import unknown_name
 from ctx_core.images import Skipped
 from ctx_core.results import Cell, Estimate, Gallery, Plot, Report, Table
 
@@ -53,9 +55,14 @@ class Evaluation:
     details: dict[str, Any] = field(default_factory=dict)
     galleries: list[Gallery] = field(default_factory=list)
 
-    def accuracy(self, classifier: str, norm: str = "support", split: str = "mean") -> Estimate:
-        """Of the first row that matches."""
-        return {(row.classifier, row.norm, row.split): row.estimate for row in self.rows[::-1]}[classifier, norm, split]
+    def accuracy(self, classifier: str | Path, norm: str | None = None, split: str = "mean") -> Estimate:
+        """Of the first row that matches. Without `norm`, under `support` if that was measured, or else its first."""
+        rows = sorted(self.rows, key=lambda row: row.norm != "support")
+        for kind, wanted in (("classifier", str(classifier)), ("norm", norm), ("split", split)):
+            if wanted not in (None, *(known := {getattr(row, kind) for row in rows})):
+                raise unknown_name(kind, str(wanted), known)
+            rows = [row for row in rows if wanted in (None, getattr(row, kind))]
+        return rows[0].estimate
 
     def report(self) -> Report:
         summary = {"rows": [asdict(row) for row in self.rows], **self.details}

@@ -24,7 +24,7 @@ from ctx_core.training import Job, Task, fit
 
 
 def train_on_frozen(job: Job[Any], kind: Kind) -> Report:
-    settings, runtime, listed = job.settings, job.runtime, job.dataset()
+    settings, runtime, listed = job.settings, job.runtime, job.dataset(with_test=True)
     if isinstance(listed, Embedded) and settings.augment != "none":
         raise CtxError(f"Augmenting needs images, and {job.data} holds only features. Add --augment none.")
     protocol = Protocol(episodes=settings.episodes, hierarchy=settings.hierarchy)

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from ctx_core import distributed, storage
 from ctx_core.backbones import Backbone, load_backbone
+from ctx_core.datasets import ReadOptions, read_dataset
 from ctx_core.errors import CtxError
 from ctx_core.features.digests import pack_digests, unpack_digests
+from ctx_core.training.given import trainable_digests
 
 RECIPE, MODEL, CHECKPOINT = "run.json", "model.safetensors", "checkpoint.safetensors"
 USED, RESULTS, LOGS, LOCK = "used.safetensors", "results.json", "logs", ".lock"
@@ -24,7 +26,8 @@ class Run:
     def __init__(self, path: Path, recipe: dict[str, Any], *, resuming: bool = False) -> None:
         self.path, self.recipe, self.resuming = path, recipe, resuming
         self._lock: filelock.BaseFileLock | None = None
-        self._used: list[bytes] | None = None
+        self._used: set[bytes] | None = None  # as the trainer named them
+        self._used_written = False
 
     @classmethod
     def new(cls, path: Path, recipe: dict[str, Any]) -> "Run":
@@ -43,15 +46,39 @@ class Run:
 
     def record_used(self, digests: Iterable[bytes]) -> None:
         """Names the images that training and validation see, so that evaluation can leave them out."""
-        self._used = sorted(set(digests))
-        if self.resuming and (self.path / USED).exists() and self.used() != set(self._used):
-            raise CtxError(f"The data has changed since {self.path} was started. Restore it, or start a new run.")
+        self._used, self._used_written = set(digests), False
+        if self.resuming and (self.path / USED).exists():
+            stored, assumed = self._read_used()
+            if not assumed and stored != self._used:
+                raise CtxError(f"The data has changed since {self.path} was started. Restore it, or start a new run.")
 
     def used(self) -> set[bytes]:
-        if not (self.path / USED).exists():
+        """What the trainer named, or else all of its data outside the test splits."""
+        return self._read_used()[0] if (self.path / USED).exists() else self._given()
+
+    def _given(self) -> set[bytes]:
+        if not self.recipe.get("data"):
             return set()
+        try:
+            dataset = read_dataset(self.recipe["data"], ReadOptions(**self.recipe["options"]))
+        except CtxError:  # it is gone, or in a format that only the trainer reads
+            return set()
+        return trainable_digests(dataset)
+
+    def _read_used(self) -> tuple[set[bytes], bool]:
         with storage.reading(self.path / USED, "list of images"):
-            return set(unpack_digests(storage.read_tensors(self.path / USED, "list of images")[0]["digests"]))
+            tensors, info = storage.read_tensors(self.path / USED, "list of images")
+            return set(unpack_digests(tensors["digests"])), info.get("assumed", False)
+
+    def _write_used(self) -> None:
+        used, assumed = self._used, False
+        if used is None:  # Images that were removed before resuming have still been used.
+            earlier, assumed = self._read_used() if (self.path / USED).exists() else (set(), True)
+            used = earlier | self._given() if assumed else earlier
+        if used or not assumed:
+            tensors = {"digests": pack_digests(sorted(used))}
+            storage.write_tensors(self.path / USED, "list of images", tensors, {"assumed": assumed})
+        self._used_written = True
 
     def save_model(self, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> None:
         if self.claim():
@@ -102,9 +129,8 @@ class Run:
                     raise CtxError(f"Another process has written to {self.path} meanwhile. Choose another --out.")
                 stored = {"kind": "run", "format": storage.FORMAT, **self.recipe}
                 storage.write_bytes(self.path / RECIPE, json.dumps(stored, indent=1).encode())
-        if distributed.rank() == 0 and self._used is not None:
-            storage.write_tensors(self.path / USED, "list of images", {"digests": pack_digests(self._used)}, {})
-            self._used = None
+        if distributed.rank() == 0 and not self._used_written:
+            self._write_used()
         return distributed.rank() == 0
 
     def __enter__(self) -> "Run":

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ctx_core.backbones import Backbone
 from ctx_core.classifiers import Classifier
-from ctx_core.datasets import Dataset, ReadOptions, read_dataset
+from ctx_core.datasets import Classes, Dataset, ReadOptions, read_dataset
 from ctx_core.errors import CtxError, unknown_name
 from ctx_core.results import Report
 from ctx_core.runtime import Runtime
@@ -33,7 +33,7 @@ class Model:
     """A loaded run. It has whichever of these parts its trainer trained."""
 
     backbone: Backbone | None  # makes the features that the rest reads; None if they came from the user's file
-    classifier: Classifier | None = None  # few-shot; has a `norm`, so it takes raw features
+    classifier: Classifier | None = None  # few-shot; it is given raw features
     labeller: Labeller | None = None
 
 
@@ -47,10 +47,15 @@ class Job(Generic[Settings]):
     runtime: Runtime
     run: Run
 
-    def dataset(self) -> Dataset:
+    def dataset(self, with_test: bool = False) -> Dataset:
+        """DATA. The test split of labelled images is given only to a trainer that asks, and so knows to spare it.
+
+        Unless the trainer calls `run.record_used`, the run has used every image outside the test splits.
+        """
         if self.data is None:
             raise CtxError("This trainer has no built-in example. Give it DATA.")
-        return read_dataset(self.data, self.options)
+        dataset = read_dataset(self.data, self.options)
+        return dataset.without_test() if isinstance(dataset.layout, Classes) and not with_test else dataset
 
 
 class Trainer(ABC, Generic[Settings]):
