@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import ctx_core
-import ctx_ops
 
 SHAPES = ("crosses", "dots", "rings", "stripes")
 
@@ -57,14 +56,47 @@ def test_a_rule_over_concepts_follows_the_laws_of_probability(ctx, learned, shap
         ("rings or dots", ["dots", "rings"]),
         ("not rings and not dots", ["crosses", "stripes"]),
         ("rings and dots", []),
+        ("rings and not dots", ["rings"]),
+        ("rings iff dots", ["crosses", "stripes"]),
         ("rings or not rings", SHAPES),
     ],
 )
-def test_a_rule_over_classes_runs_on_the_fused_kernel(ctx, learned, shapes, monkeypatch, rule, expected):
-    calls, kernel = [], ctx_ops.clause_scores
-    monkeypatch.setattr(ctx_ops, "clause_scores", lambda *args: calls.append(args) or kernel(*args))
-    found = ctx.json("predict", learned / "classes.ctx", *shapes, "--rule", rule)
-    assert matching_folders(found) == sorted([*expected] * 24) and bool(calls) == (expected != SHAPES)
+def test_a_rule_over_classes_sums_the_classes_where_it_holds(ctx, learned, shapes, rule, expected):
+    command = ("predict", learned / "classes.ctx", *shapes)
+    each = {name: probabilities(ctx.json(*command, "--rule", name)) for name in SHAPES}
+    for best in ctx.json(*command)["predictions"]:
+        assert each[best["label"]][best["path"]] == pytest.approx(best["probability"], abs=1e-5)
+    found = ctx.json(*command, "--rule", rule)
+    sums = {path: sum(each[name][path] for name in expected) for path in each["rings"]}
+    assert probabilities(found) == pytest.approx(sums, abs=1e-5)
+    assert matching_folders(found) == sorted([*expected] * 24)
+
+
+def test_classes_exclude_each_other_beside_other_concepts(ctx, learned, rings, shapes):
+    Path("mixed").mkdir()
+    shutil.copy(rings, "mixed/round.ctx")
+    shutil.copy(learned / "classes.ctx", "mixed")
+
+    def chances(rule, *flags):
+        return probabilities(ctx.json("predict", "mixed", *shapes, "--rule", rule, *flags))
+
+    a, b, c = map(chances, ("dots", "rings", "round"))
+    expected = {path: a[path] + b[path] * c[path] for path in a}
+    assert chances("dots or rings and round") == pytest.approx(expected, abs=1e-5)
+    assert chances("dots or rings and round", "--prior", 3 / 8) == pytest.approx(expected, abs=1e-5)
+    assert chances("dots and not rings", "--prior", 0.1) == pytest.approx(chances("dots", "--prior", 0.1))
+    assert set(chances("dots and rings and round").values()) == {0}
+
+
+@pytest.mark.parametrize("source", ["concepts", "classes.ctx"])
+def test_equivalent_rules_agree_under_a_prior(ctx, learned, shapes, source):
+    def predict(rule):
+        outputs = ("--csv", "all.csv", "--report", "all.html")
+        return ctx.json("predict", learned / source, *shapes, "--rule", rule, "--prior", 0.1, *outputs)
+
+    assert predict("rings or rings and dots")["predictions"] == predict("rings")["predictions"]
+    assert set(probabilities(predict("rings or not rings")).values()) == {1}
+    assert set(probabilities(predict("dots and not dots")).values()) == {0}
 
 
 def test_a_name_in_two_concepts_is_refused(ctx, learned, rings, photos):

@@ -1,85 +1,98 @@
-"""Formulas over plain names, such as `cycling and not (sitting or sleeping)`."""
+"""The exact probability of a formula over plain names, such as `cycling and not (sitting or sleeping)`."""
 
-import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
+from ctx_core.errors import CtxError
 from ctx_core.tables import Names
 from ctx_logic.formulas import syntax
-from ctx_logic.formulas.compiler import RuleLoss
+from ctx_logic.formulas.diagram import Diagram, Test
+from ctx_logic.formulas.normal_form import clauses_of
 from ctx_logic.formulas.parser import parse
 from ctx_logic.formulas.syntax import Formula, FormulaError, position_of
-from ctx_logic.formulas.vocabulary import Vocabulary, look_up
+from ctx_logic.formulas.vocabulary import look_up
 
-MAX_CLAUSES = 4096
-Clause = frozenset[int]  # of signed columns, counted from 1
+NUMBERS_PER_PASS = 1 << 25
+ROWS_PER_PASS = 1 << 15  # what stays in a CPU's cache
 
 
 class Proposition:
-    """A formula without variables over `names`, which may be spelt in any case and with any word separator."""
+    """A formula without variables over `names`, which may be spelt in any case and with any word separator.
 
-    def __init__(self, text: str, names: Sequence[str], source: str = "Formula") -> None:
+    Each of `exclusive` lists the indices of names of which exactly one holds, with the softmax of their logits as
+    its probability. Those groups and the other names are independent of each other.
+    """
+
+    def __init__(
+        self, text: str, names: Sequence[str], source: str = "Formula", exclusive: Iterable[Iterable[int]] = ()
+    ) -> None:
         self.formula, self.names, self.source = parse(text, source), Names(names), source
+        groups = [list(group) for group in exclusive]
+        grouped = [column for group in groups for column in group]
+        if len(set(grouped) & set(range(len(names)))) < len(grouped):
+            raise CtxError(f"{source}: `exclusive` takes indices of the {len(names)} names, each at most once.")
+        self._groups = {column: group for group in groups for column in group}
         self._columns: dict[str, int] = {}
         try:
-            body = self._over_items(self.formula)
+            self._look_up(self.formula)
+            self._diagram = Diagram(self.formula, self._meaning)
         except FormulaError as error:
             raise error.pointing_into(text, source) from None
         self.used = sorted(set(self._columns.values()))  # the indices of the names that occur
-        vocabulary = Vocabulary({str(column): ["items"] for column in self.used})
-        self._rule = RuleLoss(syntax.ForAll("x", body), vocabulary)
+        # Those whose logits can change the result: none, if it is always true or always false.
+        self.relevant = sorted(c for first in self._diagram.variables for c in self._groups.get(first, [first]))
 
     def __call__(self, logits: Tensor) -> Tensor:
-        """The formula's logit [...], with no margin, from the logit of each name [..., C]."""
-        rows = logits.reshape(-1, len(self.names.names))
-        return self._rule.instances({str(column): rows[:, column] for column in self.used}).reshape(logits.shape[:-1])
+        """The logit [...] of the formula's probability, from the logit of each name [..., C]. At least float32."""
+        if logits.shape[-1:] != (width := len(self.names.names),):
+            raise CtxError(f"{self.source}: the logits have shape {list(logits.shape)}, not [..., {width}].")
+        rows = logits.reshape(-1, width).to(torch.promote_types(logits.dtype, torch.float32))
+        size = min(ROWS_PER_PASS, NUMBERS_PER_PASS // (self._diagram.n_edges + 1))
+        return torch.cat([self._logit(part.T) for part in rows.split(size)]).reshape(logits.shape[:-1])
 
     def clauses(self) -> Tensor:
         """The conjunctive normal form [R, C] of +1, -1 and 0: the formula is the `and` of its rows' `or`s.
 
-        A formula that is always true has no rows. When a name occurs in several rows, their `and` has the same
-        truth table as the formula but another logit.
+        A formula that is always true has no rows. The rows say nothing about `exclusive`.
         """
-        found = sorted(map(sorted, self._normal_forms(self.formula, True, {})))
+        try:
+            found = sorted(map(sorted, clauses_of(self.formula, self._columns)))
+        except FormulaError as error:
+            raise error.pointing_into("", self.source) from None
         table = torch.zeros(len(found), len(self.names.names), dtype=torch.int64)
         for row, clause in zip(table, found, strict=True):
             row[[abs(literal) - 1 for literal in clause]] = torch.tensor(clause).sign()
         return table
 
-    def _over_items(self, formula: Formula) -> Formula:
+    def _look_up(self, formula: Formula) -> None:
         if isinstance(formula, syntax.Atom) and not formula.arguments:
             self._columns[formula.name] = look_up(formula.name, self.names, "name")
-            return syntax.Atom(str(self._columns[formula.name]), ("x",))
-        if isinstance(formula, syntax.Atom | syntax.Quantified):
+        elif isinstance(formula, syntax.Atom | syntax.Quantified):
             place = formula.name if isinstance(formula, syntax.Atom) else formula.variable
             raise FormulaError("use only names, not, and, or, implies and iff here.", position_of(place))
-        parts = tuple(map(self._over_items, formula.children))
-        return type(formula)(parts) if isinstance(formula, syntax.Junction) else type(formula)(*parts)
+        for child in formula.children:
+            self._look_up(child)
 
-    def _normal_forms(self, formula: Formula, true: bool, known: dict[tuple[int, bool], set[Clause]]) -> set[Clause]:
-        """The clauses of the formula, or of its negation. `known` keeps a chain of `iff`s from doubling the work."""
-        if (key := (id(formula), true)) in known:
-            return known[key]
-        if isinstance(formula, syntax.Atom):
-            return {frozenset([(self._columns[formula.name] + 1) * (1 if true else -1)])}
-        # The formula as an `and` of `or`s of its children, each true or false.
-        if isinstance(formula, syntax.Iff):
-            shape = [[(formula.left, sign), (formula.right, sign != true)] for sign in (True, False)]
-        else:
-            literals = [(child, true) for child in formula.children]
-            if isinstance(formula, syntax.Not | syntax.Implies):
-                literals[0] = (literals[0][0], not true)
-            shape = [[literal] for literal in literals] if isinstance(formula, syntax.And) == true else [literals]
-        clauses: set[Clause] = set()
-        for alternatives in shape:
-            product: set[Clause] = {frozenset()}
-            for child, sign in alternatives:
-                factor = self._normal_forms(child, sign, known)
-                if len(clauses) + len(product) * len(factor) > MAX_CLAUSES:
-                    raise FormulaError(f"{self.source}: it expands to over {MAX_CLAUSES:,} clauses. Simplify it.")
-                product = {a | b for a, b in itertools.product(product, factor) if not any(-x in a for x in b)}
-            clauses |= product
-        known[key] = clauses
-        return clauses
+    def _meaning(self, atom: syntax.Atom) -> Test:
+        """A group is one variable, which goes by its first column. Any other name is a variable of no and yes."""
+        group = self._groups.get(column := self._columns[atom.name])
+        return Test(group[0], len(group), group.index(column)) if group else Test(column, 2, 1)
+
+    def _logit(self, columns: Tensor) -> Tensor:
+        logs = {
+            first: _log_softmax(columns[self._groups[first]])
+            if first in self._groups
+            else logsigmoid(torch.stack([-columns[first], columns[first]]))
+            for first in self._diagram.variables
+        }
+        return self._diagram.logit(logs, zeros=columns[:0].sum(0))  # even a constant result has a gradient
+
+
+def _log_softmax(logits: Tensor) -> Tensor:
+    """Over the classes of [K, N]. A logit of +inf leaves the finite ones no chance."""
+    top = logits.detach().amax(0)
+    return torch.where(top.isinf(), torch.where(logits == top, 0.0, -math.inf), logits).log_softmax(0)
