@@ -1,4 +1,4 @@
-"""Groups of classes, from a `class,parent` table. A parent may have parents, and anything may have several."""
+"""Groups of classes, from a table of their parents. A parent may have parents, and anything may have several."""
 
 import graphlib
 import logging
@@ -7,11 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ctx_core.errors import CtxError
-from ctx_core.tables import Names, Row, name_key, read_rows
+from ctx_core.hierarchy_table import read_pairs
+from ctx_core.tables import Names, name_key
 
-CHILD_TITLES = {"class", "classes", "class name", "child", "name", "label", "fine", "hyponym"}
-PARENT_TITLES = {"parent", "parents", "parent class", "superclass", "group", "category", "coarse", "hypernym"}
-MAX_ROWS = 100_000
 log = logging.getLogger(__name__)
 
 
@@ -44,7 +42,7 @@ class Hierarchy:
 def read_hierarchy(path: str | Path, classes: Sequence[str]) -> Hierarchy:
     """Every class needs a row; an empty parent means none. Rows about other classes are named in a warning."""
     known = Names(classes)
-    pairs = _pairs(Path(path), known)
+    pairs = read_pairs(Path(path), known)
     spellings = {name_key(parent): parent for _, parent in reversed(pairs) if parent}
     edges: list[tuple[int | str, str]] = []
     placed, strangers = set(), []
@@ -72,28 +70,3 @@ def read_hierarchy(path: str | Path, classes: Sequence[str]) -> Hierarchy:
     if strangers:
         log.warning("%s: %s, so those rows are not used.", path, unmatched)
     return hierarchy
-
-
-def _pairs(path: Path, known: Names) -> list[tuple[str, str]]:
-    rows = read_rows(path)
-    if len(rows) > MAX_ROWS:
-        raise CtxError(f"{path} has over {MAX_ROWS:,} rows, the limit for a hierarchy. Keep those above your classes.")
-    rows, child, parent, width = _below_header(rows, known)
-    if ragged := [str(row.line) for row in rows if len(row.cells) > width]:
-        lines = ", ".join(ragged[:10]) + (" and more" if len(ragged) > 10 else "")
-        raise CtxError(f"{path} has more than {width} cells on line {lines}. Write one `class,parent` pair a row.")
-    padded = [row.cells + [""] * (max(child, parent) + 1 - len(row.cells)) for row in rows]
-    return [(cells[child], cells[parent]) for cells in padded]
-
-
-def _below_header(rows: list[Row], known: Names) -> tuple[list[Row], int, int, int]:
-    """The data rows, the columns of child and parent, and the table's width."""
-    for position, row in enumerate(rows):
-        keys = [name_key(cell) for cell in row.cells]
-        child = next((column for column, key in enumerate(keys) if key in CHILD_TITLES), None)
-        parent = next((column for column, key in enumerate(keys) if key in PARENT_TITLES), None)
-        if child is not None and parent is not None:
-            return rows[position + 1 :], child, parent, len(keys)
-        if known.find(row.cells[0]) is not None:
-            break
-    return rows, 0, 1, 2

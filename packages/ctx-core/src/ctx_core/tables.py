@@ -6,9 +6,11 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+import ftfy
 
 from ctx_core.errors import CtxError
 
@@ -21,6 +23,10 @@ HINTED_NAMES = 20  # a close match is a search of all names, so only the first f
 class Row(NamedTuple):
     line: int
     cells: list[str]  # stripped, and without empty cells at the end
+    separator: str = ","
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
 
 
 def name_words(name: str) -> list[str]:
@@ -63,17 +69,21 @@ class Names:
 
 
 def read_text(path: Path) -> str:
-    """The content of a UTF-8 file of at most `MAX_BYTES`."""
+    """The content of a UTF-8, UTF-16 or Windows-1252 file of at most `MAX_BYTES`, with `\\n` between lines."""
+    not_text = CtxError(f"{path} is not text, or is damaged. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).")
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise CtxError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a list or table. Is it the right file?")
+        text, _ = ftfy.guess_bytes(data)
     except OSError as error:
         raise CtxError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise CtxError(f"{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from error
-    if len(text) > MAX_BYTES:
-        raise CtxError(f"{path} is over {MAX_BYTES >> 20} MB, the limit for a list or table. Is it the right file?")
-    return text
+        raise not_text from error
+    if "\0" in text:
+        raise not_text
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -98,9 +108,43 @@ def read_rows(path: Path) -> list[Row]:
             while cells and not cells[-1]:
                 cells.pop()
             if cells and not cells[0].startswith(("```", "sep=")):
-                rows.append(Row(reader.line_num, cells))
+                rows.append(Row(reader.line_num, cells, separator))
     except csv.Error as error:
         raise CtxError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote.") from error
     if not rows:
         raise CtxError(f"{path} is empty. Export the table again.")
     return rows
+
+
+def split_header(
+    rows: list[Row], is_data: Callable[[Row], bool], titles: Collection[str] = ()
+) -> tuple[Row | None, list[Row]]:
+    """The header, if there is one, and the rows below it. Captions above it are dropped.
+
+    It is the first row with two of the expected `titles` (as `name_key` spells them), or else the fullest row above
+    the first that `is_data`.
+    """
+    for position, row in enumerate(rows[:SNIFFED_LINES]):
+        if titles and sum(key in titles for key in set(map(name_key, row.cells))) > 1:
+            return row, rows[position + 1 :]
+    start = next((position for position, row in enumerate(rows) if is_data(row)), 0)
+    if not (above := [row for row in rows[:start] if len(row.cells) > 1]):
+        return None, rows[start:]
+    header = max(reversed(above), key=lambda row: len(set(row.cells) - {""}))  # not a caption or a row of units
+    return header, rows[rows.index(header) + 1 :]
+
+
+def check_width(path: Path, header: Row, rows: Iterable[Row]) -> None:
+    """Refuses a row with a cell beyond the header's last."""
+    if wide := next((row for row in rows if len(row.cells) > len(header.cells)), None):
+        raise CtxError(
+            f"{path}, line {wide.line} has {len(wide.cells)} cells and the header {len(header.cells)}. "
+            "Give every row one cell for each column."
+        )
+
+
+def count_names(rows: Iterable[Row], known: Names) -> Counter[int]:
+    """How many different known names each column holds."""
+    cells = {(column, cell) for row in rows for column, cell in enumerate(row.cells)}
+    found = {cell for cell in {cell for _, cell in cells} if known.find(cell) is not None}
+    return Counter(column for column, cell in cells if cell in found)

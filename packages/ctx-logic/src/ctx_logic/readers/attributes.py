@@ -1,7 +1,6 @@
 """A class-by-attribute table with a header row."""
 
 import logging
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -12,10 +11,14 @@ import torch
 from torch import Tensor
 
 from ctx_core.errors import CtxError
-from ctx_core.tables import Names, Row, name_key, read_rows
+from ctx_core.tables import Names, Row, check_width, count_names, name_key, read_rows, split_header
+from ctx_logic.readers.numbers import is_number, read_numbers
 
-WORDS = {"yes": 1.0, "no": 0.0, "true": 1.0, "false": 0.0, "y": 1.0, "n": 0.0}
-DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d+,\d+")  # 1,234 could be a thousand
+IDENTIFIERS = {"id", "ids", "uid", "uuid", "wnid"}
+# A title made only of these words is that of a row's or a class's number.
+COUNTERS = {"", "#", "code", "idx", "index", "indice", "índice", "key", "label", "line", "n", "no", "nr", "num"}
+COUNTERS |= {"number", "numero", "nummer", "numéro", "número", "pk", "row", "rowid", "seq", "serial", "sn", "sno"}
+QUALIFIERS = {"0", "category", "class", "classid", "item", "lfd", "record", "s", "sl", "sr", "unnamed"}
 log = logging.getLogger(__name__)
 
 
@@ -33,20 +36,15 @@ def above_column_mean(values: Tensor) -> Tensor:
 
 
 def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
-    """Every class needs a row. Rows about other classes, and columns of text, are named in a warning."""
+    """Every class needs a row. Rows about other classes, and columns of text or of ids, are named in a warning."""
     known, rows = Names(classes), read_rows(path)
     key = _class_column(path, rows, known)
-    header, rows = _split_header(path, rows, known, key)
-    if ragged := [row for row in rows if len(row.cells) > len(header.cells)]:
-        raise CtxError(
-            f"{path}, line {ragged[0].line} has {len(ragged[0].cells)} cells and the header {len(header.cells)}. "
-            "Give every row one cell for each column."
-        )
+    header, rows = _below_header(path, rows, known, key)
     by_class: dict[int, Row] = {}
     strangers = []
     for row in rows:
-        if (index := known.find(_cell(row, key))) is None:
-            strangers.append(_cell(row, key))
+        if (index := known.find(row.cell(key))) is None:
+            strangers.append(row.cell(key))
         elif by_class.setdefault(index, row).cells != row.cells:
             raise CtxError(f"{path} has {classes[index]!r} on lines {by_class[index].line} and {row.line}. Keep one.")
     unmatched = f"no class matches {known.describe(strangers)}" if strangers else ""
@@ -54,69 +52,62 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
         also = f"; and {unmatched}" if strangers else ""
         raise CtxError(f"{path} has no row for {', '.join(missing)}{also}. Give each class a row.")
 
-    columns, texts = {}, []
     ordered = [by_class[index] for index in range(len(classes))]
+    distinct = list({tuple(row.cells): row for row in rows}.values())
+    columns, unused = [], []
     for column, title in enumerate(header.cells):
         if column == key:
             continue
-        numbers = [_number(_cell(row, column)) for row in ordered]
-        if all(number is None for number in numbers):
-            texts.append(repr(title))
-        elif None in numbers:
-            raise _not_a_number(path, ordered[numbers.index(None)], column, header)
-        elif title:  # an untitled one is the row number that data frames write
-            columns[title] = numbers
-        elif sorted(set(numbers), key=str) != sorted(numbers, key=str):
+        cells = [row.cell(column) for row in distinct]
+        if _is_id(title, cells, column < key) or not any(is_number(row.cell(column)) for row in ordered):
+            unused += [repr(title)] if title else []
+        elif title:
+            columns.append(column)
+        else:
             raise CtxError(f"{path}, line {header.line}: column {column + 1} has no name. Name its attribute.")
     if not columns:
         raise CtxError(f"{path} has no column of numbers. Write a class, then a number for each attribute.")
+    values = torch.tensor(read_numbers(path, header, ordered, columns, rows))
     if strangers:
         log.warning("%s: %s, so those rows are not used.", path, unmatched)
-    if texts:
-        log.warning("%s: these columns hold no numbers and are not used: %s.", path, ", ".join(texts))
-    values = torch.tensor(list(columns.values())).T
-    return Attributes(list(columns), values, above_column_mean(values))
+    if unused:
+        log.warning("%s: these columns hold text or ids and are not used: %s.", path, ", ".join(unused))
+    return Attributes([header.cells[column] for column in columns], values, above_column_mean(values))
 
 
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column] if column < len(row.cells) else ""
-
-
-def _number(cell: str) -> float | None:
-    try:
-        value = float(cell)
-    except ValueError:
-        value = float(cell.replace(",", ".")) if DECIMAL_COMMA.fullmatch(cell) else WORDS.get(cell.lower(), math.nan)
-    return value if abs(value) < 1e15 else None
-
-
-def _not_a_number(path: Path, row: Row, column: int, header: Row) -> CtxError:
-    place, title = f"{path}, line {row.line}", header.cells[column]
-    if column >= len(row.cells):
-        return CtxError(f"{place} has {len(row.cells)} cells and the header {len(header.cells)}. Fill in {title!r}.")
-    return CtxError(f"{place} has {row.cells[column][:40]!r} for {title!r}. Write a number such as 0.5, or yes or no.")
+def _is_id(title: str, cells: list[str], before_class: bool) -> bool:
+    """Whether a column only numbers the rows. `refractive index` and `number of legs` do not."""
+    words = re.findall(r"[^\W_]+|#", name_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title))) or [""]
+    if IDENTIFIERS & {words[0], words[-1]}:
+        return True
+    numbers = [int(match[1]) for cell in cells if (match := re.fullmatch(r"(\d{1,30})([.,]0?)?", cell))]
+    if len(set(numbers)) < sum(map(is_number, cells)):
+        return False
+    if set(words) <= COUNTERS | QUALIFIERS:
+        return True
+    counting = [list(range(first, first + len(numbers))) for first in (0, 1)]
+    if words[-1] in COUNTERS:
+        return sorted(numbers) in counting
+    return before_class and len(numbers) > 3 and numbers in counting
 
 
 def _class_column(path: Path, rows: list[Row], known: Names) -> int:
     """The column that names the most classes."""
-    cells = {(column, cell) for row in rows for column, cell in enumerate(row.cells)}
-    is_class = {cell: known.find(cell) is not None for cell in {cell for _, cell in cells}}
-    counts = Counter(column for column, cell in cells if is_class[cell])
-    if not counts:
+    if not (counts := count_names(rows, known)):
         raise CtxError(f"No column of {path} names a class, such as {known.names[0]!r}. Start each row with its class.")
     return max(sorted(counts), key=counts.__getitem__)
 
 
-def _split_header(path: Path, rows: list[Row], known: Names, key: int) -> tuple[Row, list[Row]]:
+def _below_header(path: Path, rows: list[Row], known: Names, key: int) -> tuple[Row, list[Row]]:
     def is_data(row: Row) -> bool:
-        numbers = sum(_number(cell) is not None for column, cell in enumerate(row.cells) if column != key)
-        return known.find(_cell(row, key)) is not None or (bool(_cell(row, key)) and numbers > len(row.cells) / 2)
+        numbers = sum(is_number(cell) for column, cell in enumerate(row.cells) if column != key)
+        return known.find(row.cell(key)) is not None or (bool(row.cell(key)) and numbers > len(row.cells) / 2)
 
-    start = next(position for position, row in enumerate(rows) if is_data(row))
-    if start == 0:
+    header, rows = split_header(rows, is_data)
+    if header is None:
         raise CtxError(f"{path} has no header. Add a first row: `class`, then the attributes' names.")
-    header = max(reversed(rows[:start]), key=lambda row: len(set(row.cells) - {""}))  # not a title or a row of units
+    check_width(path, header, rows)
     counts = Counter(name_key(cell) for cell in header.cells if cell)
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise CtxError(f"{path}, line {header.line} names the column {repeated[0]!r} twice. Rename one.")
-    return header, rows[rows.index(header) + 1 :]
+    return header, rows
