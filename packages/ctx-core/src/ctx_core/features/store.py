@@ -1,17 +1,20 @@
 """The feature store: one SQLite file of vectors filed by content, which any number of processes may share."""
 
+import functools
+import itertools
 import logging
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ctx_core.errors import CtxError
 
-SCHEMA = """
-PRAGMA page_size = 16384;
+PAGE_BYTES = 16384
+SCHEMA = f"""
+PRAGMA page_size = {PAGE_BYTES};
 PRAGMA cache_size = 2048;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB NOT NULL, digest BLOB NOT NULL) WITHOUT ROWID;
@@ -19,6 +22,7 @@ CREATE TABLE IF NOT EXISTS spaces (space BLOB PRIMARY KEY, name TEXT NOT NULL) W
 CREATE TABLE IF NOT EXISTS features (space BLOB NOT NULL, key BLOB NOT NULL, vector BLOB NOT NULL, UNIQUE (space, key));
 """
 DECODING = 1  # raise it whenever some file decodes to another picture: older features then leave the store
+MADE_HERE = ".ctx-store"  # beside a store, so that one damaged beyond recognition can be set aside
 KEYS_PER_QUERY = 900
 LOCK_TIMEOUT_S = 120
 log = logging.getLogger(__name__)
@@ -50,8 +54,13 @@ class FeatureStore:
             try:
                 self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._db = sqlite3.connect(self.path, timeout=LOCK_TIMEOUT_S)
+                if not _has_only_our_tables(self._db):
+                    self._db.close()
+                    raise FileExistsError("another program's database is in the store's place")
                 self._db.executescript(SCHEMA)
                 self._drop_stale_features()
+                with suppress(OSError):
+                    self.path.with_name(MADE_HERE).touch(exist_ok=False)
             except (OSError, sqlite3.OperationalError) as error:
                 self._stop_writing(error)
                 self._db = sqlite3.connect(":memory:")
@@ -123,5 +132,45 @@ class FeatureStore:
 
 
 def clear_store() -> None:
-    for suffix in ("-journal", ""):
-        Path(f"{store_path()}{suffix}").unlink(missing_ok=True)
+    """Deletes the store, sound or damaged, and never a file that is not one by its content."""
+    path = Path(os.path.realpath(store_path()))
+    if not path.exists():
+        return
+    is_store = path.is_file() and _is_store(path)
+    if is_store:
+        path.unlink()
+    elif is_store is None and store_path().with_name(MADE_HERE).exists():
+        names = (path.with_name(f"{path.name}.damaged-{number}") for number in itertools.count(1))
+        aside = path.rename(next(name for name in names if not os.path.lexists(name)))
+        log.warning("The store could not be recognised, so it was kept as %s.", aside)
+    else:
+        raise CtxError(f"{store_path()} is not a feature store, and was kept. Move it, or set CTX_CACHE_DIR.")
+    Path(f"{path}-journal").unlink(missing_ok=True)
+
+
+def _is_store(path: Path) -> bool | None:
+    """None for a file that is no sound database, and bears no trace of a store."""
+    with (
+        suppress(sqlite3.DatabaseError, UnicodeDecodeError),
+        closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db,
+    ):
+        return _has_only_our_tables(db) and not os.path.exists(f"{path}-wal")  # a store keeps no such log
+    with path.open("rb") as file:
+        page = file.read(PAGE_BYTES)
+    has_our_tables = b"\0" in page and any(table.encode() in page for table in _our_tables())
+    return has_our_tables or None
+
+
+def _has_only_our_tables(db: sqlite3.Connection) -> bool:
+    return _tables(db) <= _our_tables() and not db.execute("PRAGMA application_id").fetchone()[0]
+
+
+@functools.cache
+def _our_tables() -> set[str]:
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(SCHEMA)
+        return _tables(db)
+
+
+def _tables(db: sqlite3.Connection) -> set[str]:
+    return {sql for (sql,) in db.execute("SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'")}
