@@ -27,6 +27,7 @@ Annotations = Annotated[
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where to compute.")]
 Precision = Annotated[str, Option("--precision", metavar="auto|fp32|bf16|fp16", help="Of encoders and Transformers.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Force = Annotated[bool, Option("--force", help="Replace an output file even if ctx did not write it.")]
 ReportFile = Annotated[
     Path | None, Option("--report", metavar="FILE.html", callback=_html_path, help="Also write a self-contained page.")
 ]

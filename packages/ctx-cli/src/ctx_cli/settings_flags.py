@@ -1,5 +1,6 @@
 """Turns the fields of a trainer's settings into ordinary flags."""
 
+import copy
 import dataclasses
 import inspect
 import types
@@ -9,32 +10,47 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from ctx_core.training.settings import flag
+from ctx_core.training.settings import check_names, flag, name_taken
+
+PREFIX = "setting_"  # keeps their parameters apart from the command's own
 
 
 def with_settings(
     command: Callable[..., None], settings: type, defaults: Mapping[str, str] | None = None
 ) -> Callable[..., None]:
-    """`command`, whose `**settings` receives the flags that were given. The rest are left to the preset.
+    """`command`, whose `settings` receives the flags that were given. The rest are left to the preset.
 
     `defaults` is what the help says of a setting, where that is not its field's default.
+    A flag of the command that a setting also needs gives way: `--crop` becomes `--ctx-crop`.
     """
-    signature = inspect.signature(command)
-    own = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
-    hints = typing.get_type_hints(settings)
-    added = [
-        _parameter(field, hints[field.name], (defaults or {}).get(field.name, field.default))
-        for field in dataclasses.fields(settings)
+    signature, hints = inspect.signature(command), typing.get_type_hints(settings)
+    fields = dataclasses.fields(settings)
+    names = [field.name for field in fields]
+    check_names(settings, names)
+    for name in {"help", *(f"no_{name}" for name in names if hints[name] in (bool, bool | None))}.intersection(names):
+        raise name_taken(settings, name)
+    own = [
+        _given_way(parameter) if name in names else parameter
+        for name, parameter in signature.parameters.items()
+        if name != "settings"
     ]
-    names = {parameter.name for parameter in added}
+    added = [_parameter(field, hints[field.name], (defaults or {}).get(field.name, field.default)) for field in fields]
 
     def extended(**values: Any) -> None:
-        command(**{name: value for name, value in values.items() if name not in names or value not in (None, [])})
+        given = {name: value for name in names if (value := values.pop(PREFIX + name)) not in (None, [])}
+        command(**values, settings=given)
 
     extended.__doc__ = command.__doc__
     extended.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     extended.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
     return extended
+
+
+def _given_way(parameter: inspect.Parameter) -> inspect.Parameter:
+    hint, option = typing.get_args(parameter.annotation)
+    option = copy.copy(option)
+    option.default = flag(f"ctx_{parameter.name}")  # inside Annotated, Typer keeps the flag there
+    return parameter.replace(annotation=Annotated[hint, option])
 
 
 def _parameter(field: dataclasses.Field[Any], hint: Any, default: object) -> inspect.Parameter:
@@ -50,5 +66,5 @@ def _parameter(field: dataclasses.Field[Any], hint: Any, default: object) -> ins
     shown = "" if default in (None, (), dataclasses.MISSING) else f"  [default: {default}]"
     option = Option(name, metavar=metavar, help=field.metadata.get("help", "") + shown, show_default=False)
     return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[hint | None, option]
+        PREFIX + field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[hint | None, option]
     )

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ctx_core
-from ctx_cli.options import BackboneName, DatasetName, Device, Json, Precision, ReportFile
+from ctx_cli.destinations import check_outputs, paths_among
+from ctx_cli.options import BackboneName, DatasetName, Device, Force, Json, Precision, ReportFile
 from ctx_cli.render.text import show
 
 
@@ -19,15 +20,18 @@ def command(
     backbone: BackboneName = None,
     preset: Annotated[str, Option(metavar="NAME", help="A recipe of csnl, such as paper.")] = "default",
     report: ReportFile = None,
+    force: Force = False,
     dataset: DatasetName = None,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
-    **settings: Any,
+    *,
+    settings: dict[str, Any],
 ) -> None:
     """Measure what each part of the zero-shot model csnl is worth."""
     from ctx_logic.zeroshot.ablation import STUDIES, ablate
 
+    check_outputs(report, force, [data, *paths_among(settings)])
     result = ablate(
         data,
         studies=study or STUDIES,
@@ -38,7 +42,7 @@ def command(
         precision=precision,
         **settings,
     )
-    show(result, json, report, "ctx ablate")
+    show(result, json, report, "ctx ablate", force)
 
 
 def command_for(args: list[str]) -> Callable[..., None]:

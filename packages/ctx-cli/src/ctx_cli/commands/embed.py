@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import ctx_core
-from ctx_cli.options import Annotations, BackboneName, Crop, Data, DatasetName, Device, Json, Precision
+from ctx_cli.options import Annotations, BackboneName, Crop, Data, DatasetName, Device, Force, Json, Precision
 from ctx_cli.render.text import show
 
 
@@ -14,6 +14,7 @@ def command(
     data: Data,
     backbone: BackboneName = None,
     out: Annotated[Path | None, Option(metavar="FILE.safetensors", help="Also write a feature file.")] = None,
+    force: Force = False,
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
@@ -25,7 +26,7 @@ def command(
     from ctx_core.results import Report, Table
 
     options = ctx_core.ReadOptions(dataset, crop, annotations)
-    embedded = ctx_core.embed(data, backbone, out=out, options=options, device=device, precision=precision)
+    embedded = ctx_core.embed(data, backbone, out=out, force=force, options=options, device=device, precision=precision)
     images, channels = embedded.features.shape
     counts = {"images": images, "encoded": embedded.encoded, "cached": images - embedded.encoded}
     table = Table("", [*counts, "skipped", "channels"], [[*counts.values(), len(embedded.skipped), channels]])

@@ -7,7 +7,19 @@ from typing import Annotated
 from typer import Option
 
 import ctx_core
-from ctx_cli.options import Annotations, BackboneName, Crop, Data, DatasetName, Device, Json, Precision, ReportFile
+from ctx_cli.destinations import check_outputs
+from ctx_cli.options import (
+    Annotations,
+    BackboneName,
+    Crop,
+    Data,
+    DatasetName,
+    Device,
+    Force,
+    Json,
+    Precision,
+    ReportFile,
+)
 from ctx_cli.render.text import show
 from ctx_core.errors import CtxError
 
@@ -18,7 +30,7 @@ def command(
     data: Data,
     classifier: Annotated[list[str] | None, Option(metavar="NAME|RUN", help="Repeatable.  [default: auto]")] = None,
     norm: Annotated[
-        list[str] | None, Option(metavar="support|none|l2|train", help="Repeatable.  [default: support]")
+        list[str] | None, Option(metavar="support|none|l2|train", help="Repeatable.  [default: support; a run, none]")
     ] = None,
     backbone: BackboneName = None,
     shots: Annotated[
@@ -31,6 +43,7 @@ def command(
     seed: Annotated[int, Option(help="Seeds the episodes.")] = 0,
     hierarchy: Annotated[Path | None, Option(metavar="CSV", help="class,parent: negatives are siblings.")] = None,
     report: ReportFile = None,
+    force: Force = False,
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
@@ -39,19 +52,20 @@ def command(
     json: Json = False,
 ) -> None:
     """Measure classifiers on the same episodes of a dataset."""
+    check_outputs(report, force, [data, hierarchy])
     counts = [pair for text in shots or [] for pair in _shots(text)]
     flips = [count for text in flip or ["0"] for count in _range("--flip", text)]
     evaluation = ctx_core.evaluate(
         data,
         classifier or ["auto"],
-        norm or ["support"],
+        norm or [],
         backbone=backbone,
         protocol=ctx_core.Protocol(counts or [None], flips, episodes, seed, hierarchy),
         options=ctx_core.ReadOptions(dataset, crop, annotations),
         device=device,
         precision=precision,
     )
-    show(evaluation.report(), json, report, f"ctx eval: {data.resolve().name}")
+    show(evaluation.report(), json, report, f"ctx eval: {data.resolve().name}", force)
 
 
 def _shots(text: str) -> list[tuple[int, int]]:

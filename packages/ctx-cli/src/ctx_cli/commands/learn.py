@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Option
 
 import ctx_core
-from ctx_cli.options import BackboneName, Device, Json, Precision, ReportFile
+from ctx_cli.destinations import check_outputs
+from ctx_cli.options import BackboneName, Device, Force, Json, Precision, ReportFile
 from ctx_cli.render.status import note
 from ctx_cli.render.text import show
 from ctx_core.errors import CtxError
@@ -27,23 +28,28 @@ def command(
     backbone: BackboneName = None,
     classifier: Annotated[str, Option(metavar="NAME|RUN", help="See `ctx plugins`.")] = "auto",
     report: ReportFile = None,
+    force: Force = False,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
 ) -> None:
     """Learn a concept from examples, and say how far to trust it."""
+    named = _classes(classes or [])
+    examples = [path for paths in (pos, neg, *named.values()) for path in paths or []]
+    check_outputs(report, force, examples, files={"--out": out})
     concept = ctx_core.learn(
         pos,
         neg,
-        classes=_classes(classes or []),
+        classes=named,
         out=out,
+        force=force,
         backbone=backbone,
         classifier=classifier,
         hints=hint or [],
         device=device,
         precision=precision,
     )
-    show(concept.report(), json, report, f"ctx learn: {out.stem}")
+    show(concept.report(), json, report, f"ctx learn: {out.stem}", force)
     note(f"Wrote {out}")
 
 

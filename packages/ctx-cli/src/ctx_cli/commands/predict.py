@@ -7,9 +7,9 @@ from typer import Argument, Option
 
 import ctx_core
 import ctx_logic
-from ctx_cli.options import Device, Json, Precision, ReportFile
+from ctx_cli.destinations import check_outputs
+from ctx_cli.options import Device, Force, Json, Precision, ReportFile
 from ctx_cli.render.status import note
-from ctx_core.errors import CtxError
 
 
 def command(
@@ -24,6 +24,7 @@ def command(
     top: Annotated[int | None, Option(metavar="N", min=1, help="Only the best N, in every output.")] = None,
     csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the ranking as a table.")] = None,
     report: ReportFile = None,
+    force: Force = False,
     copy_to: Annotated[Path | None, Option(metavar="DIR", help="Copy the matches there; overwrites nothing.")] = None,
     backbone: Annotated[str | None, Option(metavar="NAME|RUN", help="The concept's encoder, if it has moved.")] = None,
     device: Device = "auto",
@@ -31,17 +32,19 @@ def command(
     json: Json = False,
 ) -> None:
     """Rank images by a concept, a rule over concepts, or a run."""
-    from ctx_cli.render import predictions
+    from ctx_cli.render import predictions, spreadsheet
+    from ctx_core.outputs import check_folder
 
+    check_outputs(report, force, [concept, *_parts(concept), *paths], {"--csv": csv}, {"--copy-to": copy_to})
     if csv:
-        predictions.check_csv_path(csv)
-    if copy_to and copy_to.exists() and not copy_to.is_dir():
-        raise CtxError(f"--copy-to {copy_to} is a file. Give a folder.")
+        spreadsheet.CSV.check(csv, force)
+    if copy_to:
+        check_folder(copy_to, copy_to)
     judge = concept if rule is None else ctx_logic.combine(concept, rule)
     ranking = ctx_core.predict(judge, paths, prior=prior, backbone=backbone, device=device, precision=precision)
 
     if csv:
-        predictions.write_csv(csv, ranking.top(top))
+        spreadsheet.write_csv(csv, ranking.top(top), force)
         note(f"Wrote {csv}")
     if copy_to:
         copied, unreadable = ranking.copy_to(copy_to, top)
@@ -50,6 +53,12 @@ def command(
     if report:
         from ctx_cli.render.html import write_page
 
-        write_page(report, f"ctx predict: {rule or concept.resolve().stem}", predictions.contact_sheet(ranking, top))
+        title = f"ctx predict: {rule or concept.resolve().stem}"
+        write_page(report, title, predictions.contact_sheet(ranking, top), force)
         note(f"Wrote {report}")
     predictions.show_ranking(ranking, top, json)
+
+
+def _parts(concept: Path) -> list[Path]:
+    """The files that a folder of concepts or a run is read from."""
+    return [path for path in concept.glob("*") if path.suffix.lower() in (".ctx", ".safetensors", ".json")]

@@ -10,7 +10,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import ctx_core
-from ctx_cli.options import Annotations, BackboneName, Crop, DatasetName, Device, Json, Precision, ReportFile
+from ctx_cli.destinations import check_outputs, paths_among
+from ctx_cli.options import Annotations, BackboneName, Crop, DatasetName, Device, Force, Json, Precision, ReportFile
 from ctx_cli.render.status import note
 from ctx_cli.render.text import show
 
@@ -23,15 +24,18 @@ def command(
     out: Annotated[Path | None, Option(metavar="RUN", help="A new folder.  [default: runs/PLUGIN]")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
     report: ReportFile = None,
+    force: Force = False,
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
-    **settings: Any,
+    *,
+    settings: dict[str, Any],
 ) -> None:
     """Train a model, and compare it with the baselines."""
+    check_outputs(report, force, [data, *paths_among(settings)], folders={"--out": out})
     result = ctx_core.train(
         plugin,
         data,
@@ -44,7 +48,7 @@ def command(
         precision=precision,
         **settings,
     )
-    show(result, json, report, f"ctx train: {result.summary['run']}")
+    show(result, json, report, f"ctx train: {result.summary['run']}", force)
     note(f"Saved the run in {result.summary['run']}")
 
 

@@ -1,41 +1,60 @@
-"""A report as one HTML page that needs no other file and runs no script."""
+"""A report as one HTML page that needs no other file and runs no script. It is made for sharing."""
 
 import base64
 import functools
 import io
 import os
+import re
 from pathlib import Path
 
 import jinja2
 
 from ctx_cli.render.status import printable
 from ctx_cli.render.text import cell_text, numeric_columns
-from ctx_core import storage
 from ctx_core.images import ImageRef, UnreadableImage, load_image
+from ctx_core.outputs import Output
+from ctx_core.places import Shortener, common_folder
 from ctx_core.results import Plot, Report
 
 THUMBNAIL = 200
+OPENING = re.compile(  # of every page that any release has written
+    rb'<!doctype html>\n<html lang="en">\n(<meta .*\n)+<title>[^<]*</title>\n<style>\n'
+    rb"  body \{ font: 15px/1.45 system-ui, sans-serif; color: #1d2330; max-width: 74rem;"
+)
 
 
-def write_page(path: Path, title: str, report: Report) -> None:
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(OPENING.match(file.read(1 << 16)))
+
+
+PAGE = Output("--report", "report", _is_ours)
+
+
+def write_page(path: Path, title: str, report: Report, force: bool = False) -> None:
+    files = [tile.image.path for gallery in report.galleries for tiles in gallery.groups.values() for tile in tiles]
+    short = Shortener(os.getcwd(), common_folder(files + [entry.path for entry in report.skipped]))
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ctx_cli.render", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters.update(
         cell=cell_text,
         numeric=numeric_columns,
-        plot=_plot,
+        plot=functools.partial(_plot, short=short),
+        path=short.path,
+        text=short.text,
         thumbnail=functools.cache(_thumbnail),
         name=os.path.basename,
     )
     page = environment.get_template("page.html").render(title=title, report=report)
-    storage.write_bytes(path, printable(page).encode())
+    with PAGE.writing(path, force) as partial:
+        partial.write_bytes(printable(page).encode())
 
 
-def _plot(plot: Plot) -> str:
+def _plot(plot: Plot, short: Shortener) -> str:
     from ctx_cli.render.plots import plot_svg
 
-    return _data_url("image/svg+xml", plot_svg(plot))
+    return _data_url("image/svg+xml", plot_svg(plot, short.text))
 
 
 def _thumbnail(image: ImageRef) -> str:

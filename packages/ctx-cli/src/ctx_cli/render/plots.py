@@ -1,6 +1,7 @@
 """Draws a plot as SVG."""
 
 import io
+from collections.abc import Callable
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -10,7 +11,8 @@ from ctx_cli.render.status import printable
 from ctx_core.results import Estimate, Plot
 
 
-def plot_svg(plot: Plot) -> bytes:
+def plot_svg(plot: Plot, shown: Callable[[str], str]) -> bytes:
+    """Every text goes through `shown`."""
     with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
         figure = Figure(figsize=(5.6, 3.8), layout="constrained")
         axes = figure.subplots()
@@ -23,8 +25,8 @@ def plot_svg(plot: Plot) -> bytes:
             axes.fill_between(x, low, high, color=lines[-1].get_color(), alpha=0.15, linewidth=0)
             if all(isinstance(value, int) for value in x):
                 axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set(title=plot.title, xlabel=plot.x_label, ylabel=plot.y_label)
+        axes.set(title=shown(plot.title), xlabel=shown(plot.x_label), ylabel=shown(plot.y_label))
         axes.grid(alpha=0.3)
-        axes.legend(lines, map(printable, plot.series), frameon=False, fontsize="small")
+        axes.legend(lines, [printable(shown(name)) for name in plot.series], frameon=False, fontsize="small")
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -1,22 +1,17 @@
-"""A ranking as a table, JSON, CSV or a contact sheet. JSON and CSV are streamed, whatever their length."""
+"""A ranking as a table, JSON or a contact sheet. JSON is streamed, whatever its length."""
 
-import csv
 import itertools
 import json
 import os
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 
 from ctx_cli.render.text import show_skipped, table_text
-from ctx_core import storage
 from ctx_core.concepts import Prediction, Ranking
-from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef
 from ctx_core.results import Cell, Gallery, Report, Table, Tile
 
 LISTED, PICTURED, ASIDE = 20, 200, 24  # without --top: rows of the table, pictures, and pictures of each side group
-FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 def show_ranking(ranking: Ranking, top: int | None, as_json: bool) -> None:
@@ -31,6 +26,8 @@ def show_ranking(ranking: Ranking, top: int | None, as_json: bool) -> None:
 
 
 def contact_sheet(ranking: Ranking, top: int | None) -> Report:
+    """With `top`, it shows and names no other file."""
+
     def tile(each: Prediction) -> Tile:
         label = "" if ranking.yes_or_no else f" {each.label}"
         caption = f"{_percent(each)}{label}{', unfamiliar' * each.unfamiliar} · {os.path.basename(each.path)}"
@@ -43,33 +40,11 @@ def contact_sheet(ranking: Ranking, top: int | None) -> Report:
         groups.setdefault(heading, []).append(tile(each))
     asides = {"Most worth labelling next": ranking.label_next, "Unlike any example": ranking.unfamiliar(ASIDE)}
     galleries = [Gallery(f"The best {len(best):,}", groups)]
-    if ranking.label_next or ranking.n_unfamiliar:
+    if not top and (ranking.label_next or ranking.n_unfamiliar):
         galleries.append(Gallery("In doubt", {heading: list(map(tile, some)) for heading, some in asides.items()}))
-    counts = _counts(ranking)
-    return Report({}, [Table("Summary", list(counts), [[*counts.values()]])], [], galleries, ranking.skipped)
-
-
-def check_csv_path(path: Path) -> None:
-    if path.exists() and not (path.is_file() and path.suffix.lower() == ".csv"):
-        raise CtxError(f"--csv {path} exists and is not a .csv file. Choose another name.")
-
-
-def write_csv(path: Path, predictions: Iterable[Prediction]) -> None:
-    """A spreadsheet would run a cell that starts like a formula, so such a path gets ./ and such a label gets '."""
-    with (
-        storage.replacing(path) as partial,
-        partial.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(Prediction._fields)
-        writer.writerows(
-            (_inert(name, "./"), _inert(label, "'"), f"{probability:.6g}", int(match), int(unfamiliar))
-            for name, label, probability, match, unfamiliar in predictions
-        )
-
-
-def _inert(text: str, prefix: str) -> str:
-    return prefix + text if text.lstrip(" ").startswith(FORMULA_MARKS) else text
+    counts = _counts(ranking) | {"skipped": len(ranking.skipped)}
+    summary = Table("Summary", list(counts), [[*counts.values()]])
+    return Report({}, [summary], [], galleries, [] if top else ranking.skipped)
 
 
 def _print_json(ranking: Ranking, top: int | None) -> None:

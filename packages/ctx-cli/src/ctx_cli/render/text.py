@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SKIPPED_SHOWN = 10
 
 
-def show(report: "Report", as_json: bool, page: "Path | None" = None, title: str = "ctx") -> None:
+def show(report: "Report", as_json: bool, page: "Path | None" = None, title: str = "ctx", force: bool = False) -> None:
     """Prints a report, then writes it as HTML to `page`, if there is one."""
     if distributed.rank() > 0:
         return
@@ -28,7 +28,7 @@ def show(report: "Report", as_json: bool, page: "Path | None" = None, title: str
     if page:
         from ctx_cli.render.html import write_page
 
-        write_page(page, title, report)
+        write_page(page, title, report, force)
         note(f"Wrote {page}")
 
 

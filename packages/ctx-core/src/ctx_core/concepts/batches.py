@@ -10,6 +10,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ctx_core.backbones import Backbone, load_backbone
+from ctx_core.concepts.copies import original_rows
 from ctx_core.concepts.judges import Need
 from ctx_core.datasets import Embedded, read_dataset
 from ctx_core.datasets.feature_files import FeatureFile
@@ -17,6 +18,7 @@ from ctx_core.errors import CtxError
 from ctx_core.features.encoder import Encoder
 from ctx_core.features.store import FeatureStore
 from ctx_core.images import ImageRef, Skipped, find_images
+from ctx_core.places import common_folder
 from ctx_core.runtime import Runtime
 
 BATCH = 2048
@@ -28,6 +30,7 @@ class Batch(NamedTuple):
     images: list[ImageRef]
     digests: list[bytes]
     features: dict[str | None, Tensor]  # by fingerprint
+    library: Sequence[str]  # the folders that were searched for them
 
 
 def find_backbones(needs: Sequence[Need], named: str | Path | Backbone | None) -> Backbones:
@@ -75,13 +78,15 @@ def batches(
     encoders = {key: Encoder(backbone, runtime) for key, backbone in backbones.items() if backbone}
     if not encoders:
         raise CtxError("The run was trained on a feature file. Give it another, or name their encoder with --backbone.")
+    library, named = list(filter(os.path.isdir, map(str, paths))), {os.path.realpath(path) for path in paths}
     remaining, done = find_images(*paths, skipped=skipped), 0
     while images := list(itertools.islice(remaining, BATCH)):
-        batch, encoded = Batch(images, [], {}), 0
+        batch, encoded = Batch([images[row] for row in original_rows(images, named)], [], {}, library), 0
         for key, encoder in encoders.items():
             result = encoder.encode(batch.images)
             earlier = {other: features[result.positions] for other, features in batch.features.items()}
-            batch, encoded = Batch(result.images, result.digests, earlier | {key: result.features}), result.encoded
+            batch = Batch(result.images, result.digests, earlier | {key: result.features}, library)
+            encoded = result.encoded
             skipped += result.skipped
         done += len(images)
         if encoded and len(images) == BATCH:
@@ -97,6 +102,10 @@ def _stored(path: str | Path, backbones: Backbones, skipped: list[Skipped]) -> I
     if others or (key and dataset.fingerprint and key != dataset.fingerprint):
         raise CtxError(f"{path} holds features of {dataset.backbone}, and others are needed. Give the images instead.")
     skipped += dataset.skipped
+    root = common_folder(image.path for image in dataset.images)
     for start in range(0, len(dataset.images), BATCH):
-        rows = slice(start, start + BATCH)
-        yield Batch(dataset.images[rows], dataset.digests[rows], {key: dataset.features[rows]})
+        kept = original_rows(dataset.images[start : start + BATCH], {os.path.realpath(root)})
+        if rows := [start + row for row in kept]:
+            images, digests = [dataset.images[row] for row in rows], [dataset.digests[row] for row in rows]
+            library = [root] if dataset.backbone else []  # an .npz names no images
+            yield Batch(images, digests, {key: dataset.features[rows]}, library)

@@ -50,10 +50,11 @@ class Concept:
             return self.class_names.get(SIDES[1], [])
         return [name for names in self.class_names.values() for name in names[:1]]
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Replaces an older concept, and with `force` any other file."""
         from ctx_core.concepts.files import save_concept
 
-        save_concept(self, Path(path))
+        save_concept(self, Path(path), force)
 
     def report(self) -> Report:
         return describe(self)

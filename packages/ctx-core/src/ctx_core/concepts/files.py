@@ -18,23 +18,15 @@ from ctx_core.concepts.heads import Boundaries
 from ctx_core.concepts.held_out import Trust
 from ctx_core.errors import CtxError
 from ctx_core.features.digests import DIGEST_BYTES, pack_digests, unpack_digests
+from ctx_core.outputs import Output
 
 KIND, SUFFIX = "concept", ".ctx"
+CONCEPT_FILE = Output.stored(KIND)
 MAX_BYTES = 1 << 30
 MAX_CLASSES, MAX_RIVALS = 200, 20_000
 
 
-def check_destination(path: Path) -> None:
-    """Only a concept may be replaced by another."""
-    if path.exists() and not (path.is_file() and path.suffix.lower() == SUFFIX):
-        try:
-            load_concept(path)
-        except CtxError as error:
-            raise CtxError(f"{path} exists and is not a concept. Choose another --out, such as name.ctx.") from error
-
-
-def save_concept(concept: Concept, path: Path) -> None:
-    check_destination(path)
+def save_concept(concept: Concept, path: Path, force: bool) -> None:
     tensors = {name: getattr(concept, name) for name in ("support", "labels", "held_out")}
     tensors["digests"] = pack_digests(concept.digests)
     if concept.boundaries:
@@ -49,7 +41,8 @@ def save_concept(concept: Concept, path: Path) -> None:
         "trust": concept.trust and concept.trust._asdict(),
         "names": concept.class_names,
     }
-    storage.write_tensors(path, KIND, tensors, info)
+    with CONCEPT_FILE.writing(path, force) as partial:
+        partial.write_bytes(storage.serialize(KIND, tensors, info))
 
 
 def load_concept(path: str | Path) -> Concept:

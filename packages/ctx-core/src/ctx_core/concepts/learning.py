@@ -15,13 +15,14 @@ from ctx_core.concepts.calibration import Line, fit_line
 from ctx_core.concepts.concept import SIDES, Concept
 from ctx_core.concepts.examples import Paths, encode_examples, list_examples
 from ctx_core.concepts.familiarity import reach_of
-from ctx_core.concepts.files import MAX_CLASSES, check_destination
+from ctx_core.concepts.files import CONCEPT_FILE, MAX_CLASSES
 from ctx_core.concepts.heads import Boundaries, class_logits, classifier_of, fit_heads, head_sides, identity_of
 from ctx_core.concepts.review import Review, Suspect
 from ctx_core.errors import CtxError
 from ctx_core.evaluation.entrants import Entrant
 from ctx_core.features.encoder import Encoder
 from ctx_core.images import Skipped
+from ctx_core.outputs import check_apart
 from ctx_core.runtime import Runtime
 from ctx_core.tables import name_key
 
@@ -33,6 +34,7 @@ def learn(
     *,
     classes: Mapping[str, Paths] | None = None,
     out: str | Path | None = None,
+    force: bool = False,
     backbone: str | Path | Backbone | None = None,
     classifier: str | Path = "auto",
     hints: str | Sequence[str] = (),
@@ -41,14 +43,17 @@ def learn(
 ) -> Concept:
     """Learns what `pos` has and `neg` lacks, or else several `classes`, each from files and folders.
 
-    `hints` are words or phrases that may describe it. With `out`, the concept is also saved.
+    `hints` are words or phrases that may describe it. With `out`, the concept is also saved; `force` lets it
+    replace a file that is not a concept.
     """
     names, sides = _sides(pos, neg, classes)
     binary, runtime = not classes, Runtime.choose(device, precision)
     if out:
-        check_destination(Path(out))
+        CONCEPT_FILE.check(Path(out), force)
     skipped: list[Skipped] = []
     listed = list_examples(sides, skipped)
+    inputs = [backbone, classifier, *(image.path for images in listed.values() for image in images)]
+    check_apart({"--out": Path(out) if out else None}, inputs)
     entrant = Entrant.of(classifier, runtime)
     encoder = Encoder(_backbone(entrant, backbone), runtime)
     hints = [hint.strip() for hint in ([hints] if isinstance(hints, str) else hints) if hint.strip()]
@@ -93,7 +98,7 @@ def learn(
         review=Review.of(examples, suspects),
     )
     if out:
-        concept.save(out)
+        concept.save(out, force=force)
     return concept
 
 

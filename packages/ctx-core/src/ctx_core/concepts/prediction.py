@@ -46,7 +46,8 @@ def predict(
         if verdicts.logit.isnan().any():
             raise CtxError("The concept or run gives NaN for these images. Learn or train it again.")
         doubts.add(batch, verdicts.margin.cpu(), len(ranking))
-        ranking.add(batch.images, verdicts, judge.unfamiliar(features))
+        ranking.add(batch.images, batch.digests, verdicts, judge.unfamiliar(features))
+        ranking.library.update(batch.library)
     if not len(ranking):
         first = "".join(f" could be read, such as {path} ({reason})" for path, reason in ranking.skipped[:1])
         raise CtxError(f"No image{first or ' was found'} in {', '.join(map(str, given[:3]))}. Give other paths.")

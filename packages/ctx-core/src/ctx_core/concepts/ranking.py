@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ctx_core.concepts.copying import copy_into
+from ctx_core.concepts.copying import Destination, Ranked
 from ctx_core.concepts.judges import Verdicts
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped
 
 SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE predictions (path BLOB, label INT, probability REAL, matched INT, unfamiliar INT, logit REAL);
+CREATE TABLE predictions (path BLOB, label INT, probability REAL, matched INT, unfamiliar INT, logit REAL, digest BLOB);
 """
+LISTED = "path, label, probability, matched, unfamiliar"
 
 
 class Prediction(NamedTuple):
@@ -36,16 +37,18 @@ class Ranking:
         self.labels, self.yes_or_no = labels, yes_or_no
         self.skipped: list[Skipped] = []
         self.label_next: list[Prediction] = []  # the images whose labels would teach the most
+        self.library: set[str] = set()  # the folders that were searched
         self.n_matches = self.n_unfamiliar = self._count = 0
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(SCHEMA)
         weakref.finalize(self, self._db.close)
 
-    def add(self, images: Sequence[ImageRef], verdicts: Verdicts, unfamiliar: Tensor) -> None:
-        columns = verdicts.label, verdicts.logit.double().sigmoid(), verdicts.match, unfamiliar, verdicts.logit
-        rows = zip([os.fsencode(image.path) for image in images], *(c.tolist() for c in columns), strict=True)
+    def add(self, images: Sequence[ImageRef], digests: Sequence[bytes], verdicts: Verdicts, unfamiliar: Tensor) -> None:
+        logit = verdicts.logit.cpu().double()  # not every device has float64
+        columns = [column.tolist() for column in (verdicts.label, logit.sigmoid(), verdicts.match, unfamiliar, logit)]
+        rows = zip([os.fsencode(image.path) for image in images], *columns, digests, strict=True)
         with _enough_room():
-            self._db.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?, ?)", rows)
+            self._db.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._count += len(images)
         self.n_matches += int(verdicts.match.sum())
         self.n_unfamiliar += int(unfamiliar.sum())
@@ -72,16 +75,25 @@ class Ranking:
     def copy_to(self, folder: str | Path, count: int | None = None) -> tuple[int, list[Skipped]]:
         """Copies the best `count` matches, or all, into `folder`; classes each get a subfolder.
 
-        Nothing is moved or overwritten. Returns how many files are new there, and those that could not be read.
+        Nothing is moved, overwritten or deleted. Returns how many files are new, and those that could not be read.
         """
-        matches = ((match.path, None if self.yes_or_no else match.label) for match in self.matches(count))
-        return copy_into(Path(folder), matches)
+        destination = Destination(Path(folder), self.library)
+        outcome = destination.copy((match.path, self._subfolder(match.label)) for match in self.matches(count))
+        ranked = (
+            Ranked(os.fsdecode(path), digest, self._subfolder(self.labels[label]), match == 1)
+            for path, digest, label, match in self._db.execute("SELECT path, digest, label, matched FROM predictions")
+        )
+        destination.note_leftovers(ranked, by_class=not self.yes_or_no)
+        return outcome
+
+    def _subfolder(self, label: str) -> str | None:
+        return None if self.yes_or_no else label
 
     def _select(self, condition: str, count: int | None) -> Iterator[Prediction]:
-        query = f"SELECT * FROM predictions WHERE {condition} ORDER BY logit DESC, rowid LIMIT ?"
+        query = f"SELECT {LISTED} FROM predictions WHERE {condition} ORDER BY logit DESC, rowid LIMIT ?"
         limit = -1 if count is None or count >= self._count else count
         with _enough_room():
-            for path, label, probability, match, unfamiliar, _ in self._db.execute(query, (limit,)):
+            for path, label, probability, match, unfamiliar in self._db.execute(query, (limit,)):
                 yield Prediction(os.fsdecode(path), self.labels[label], probability, match == 1, unfamiliar == 1)
 
 

@@ -2,21 +2,26 @@
 
 import json
 import os
-import zipfile
+import re
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import torch
-from torch import Tensor
 
 from ctx_core import storage
-from ctx_core.datasets.base import Classes, Embedded, Problem, Problems, Reader, ReadOptions
+from ctx_core.datasets.base import ROLES, Classes, Embedded, Problem, Problems, Reader, ReadOptions
+from ctx_core.datasets.npz import check_shape, read_npz
+from ctx_core.datasets.whereabouts import Whereabouts
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of, pack_digests, unpack_digests
+from ctx_core.features.digests import pack_digests, unpack_digests
 from ctx_core.images import Box, ImageRef, Skipped
+from ctx_core.outputs import Output
+from ctx_core.places import Shortener, common_folder
 
 KIND = "feature file"
-MAX_NPZ_BYTES = 16 << 30  # unpacked
+FEATURE_FILE = Output.stored(KIND)
+LOCAL_BACKBONE = re.compile(r"(\w+:|)(\.?/.*)", re.DOTALL)  # a run or a model's folder, after any prefix
+CHECKED_ROWS, PROBED_IMAGES = 1024, 100
 
 
 class FeatureFile(Reader):
@@ -25,76 +30,75 @@ class FeatureFile(Reader):
 
     def read(self, path: Path, options: ReadOptions) -> Embedded:
         with storage.reading(path, KIND):
-            dataset = _read_npz(path) if path.suffix.lower() == ".npz" else _read_ours(path)
-            bad = (~dataset.features.isfinite().all(1)).nonzero()
+            dataset = read_npz(path) if path.suffix.lower() == ".npz" else _read_ours(path)
+            bad = torch.cat([~rows.isfinite().all(1) for rows in dataset.features.split(CHECKED_ROWS)]).nonzero()
         if len(bad):
             raise CtxError(f"{path} has NaN or infinite features in {len(bad)} rows, first in row {int(bad[0])}.")
         return dataset
 
 
-def write_feature_file(path: Path, dataset: Embedded) -> None:
-    images = [(os.path.abspath(image.path), image.box) for image in dataset.images]
-    index = {"images": images, "layout": vars(dataset.layout), "skipped": dataset.skipped, "facts": dataset.facts}
+def write_feature_file(path: Path, dataset: Embedded, force: bool = False) -> None:
+    """Its paths start at the images' common folder, and the way to that starts at the file."""
+    whereabouts = Whereabouts(path, dataset.digests)
+    root = common_folder(image.path for image in dataset.images)
+    short, prefix = Shortener(root), os.path.join(root, "")
+    index = {
+        "root": whereabouts.way_to(root),
+        "images": [(os.path.abspath(image.path).removeprefix(prefix), image.box) for image in dataset.images],
+        "layout": vars(dataset.layout),
+        "skipped": [(os.path.relpath(name, root), short.text(reason)) for name, reason in dataset.skipped],
+        "facts": dataset.facts,
+    }
     tensors = {
         "features": dataset.features,
         "digests": pack_digests(dataset.digests),
         "index": torch.frombuffer(bytearray(json.dumps(index), "ascii"), dtype=torch.uint8),  # too long for the header
     }
-    info = {"backbone": dataset.backbone, "fingerprint": dataset.fingerprint, "details": dataset.details}
-    storage.write_tensors(path, KIND, tensors, info)
+    info = {
+        "backbone": _relocated(dataset.backbone, whereabouts.way_to),
+        "fingerprint": dataset.fingerprint,
+        "details": {key: short.text(each) if isinstance(each, str) else each for key, each in dataset.details.items()},
+    }
+    with FEATURE_FILE.writing(path, force) as partial:
+        partial.write_bytes(storage.serialize(KIND, tensors, info))
+
+
+def _relocated(backbone: str | None, locate: Callable[[str], str]) -> str | None:
+    local = LOCAL_BACKBONE.fullmatch(backbone or "")
+    return local[1] + locate(local[2]) if local else backbone
 
 
 def _read_ours(path: Path) -> Embedded:
     tensors, info = storage.read_tensors(path, KIND)
     index = json.loads(tensors["index"].numpy().tobytes())
-    images = [ImageRef(str(name), Box(*map(int, box)) if box else None) for name, box in index["images"]]
+    check_shape(tensors["features"].shape)
+    features, digests = tensors["features"].float(), unpack_digests(tensors["digests"])
+    whereabouts = Whereabouts(path, digests)
+    probed = [name for name, _ in index["images"][:PROBED_IMAGES]]
+    root = whereabouts.follow(index["root"], probed) if "root" in index else ""  # or else the paths are absolute
+    images = [ImageRef(os.path.join(root, name), Box(*map(int, box)) if box else None) for name, box in index["images"]]
     layout: Classes | Problems
-    if "splits" in (stored := index["layout"]):
+    if "every_query" in (stored := index["layout"]):
         splits = {split: [Problem(*problem) for problem in problems] for split, problems in stored["splits"].items()}
         layout = Problems(splits, stored["every_query"])
         rows = {row for problems in splits.values() for each in problems for row in each.positives + each.negatives}
         fits = rows <= set(range(len(images)))
     else:
-        layout = Classes(stored["names"], stored["labels"])
+        layout = Classes(stored["names"], stored["labels"], stored.get("splits"))
+        if "train_rows" in index["facts"]:  # where some files of format 1 keep their split
+            layout = layout.with_splits(index["facts"].pop("train_rows"), index["facts"].pop("test_rows"))
         fits = len(layout.labels) == len(images) and set(layout.labels) <= set(range(len(layout.names)))
-    features, digests = _matrix(tensors["features"]), unpack_digests(tensors["digests"])
+        fits &= layout.splits is None or (len(layout.splits) == len(images) and set(layout.splits) <= {*ROLES, ""})
     if not (fits and len(features) == len(digests) == len(images)):
         raise ValueError("its index does not match its features")
     return Embedded(
         images,
         layout,
-        [Skipped(*entry) for entry in index["skipped"]],
+        [Skipped(os.path.normpath(os.path.join(root, name)), reason) for name, reason in index["skipped"]],
         dict(info["details"]),
         dict(index["facts"]),
         features=features,
         digests=digests,
-        backbone=info["backbone"],
+        backbone=_relocated(info["backbone"], whereabouts.follow),
         fingerprint=info["fingerprint"],
     )
-
-
-def _read_npz(path: Path) -> Embedded:
-    try:
-        with zipfile.ZipFile(path) as archive, np.load(path, allow_pickle=False) as file:
-            if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:
-                raise CtxError(f"{path} unpacks to more than {MAX_NPZ_BYTES >> 30} GiB. Split it.")
-            if missing := {"features", "labels"} - set(file):
-                raise CtxError(f"{path} has no array named {min(missing)}; it has {', '.join(file) or 'none'}.")
-            features = _matrix(torch.from_numpy(np.ascontiguousarray(file["features"], np.float32)))
-            labels = file["labels"].squeeze()
-    except (zipfile.BadZipFile, MemoryError, EOFError) as error:
-        raise ValueError(error) from error
-    if labels.shape != (len(features),):
-        raise CtxError(f"{path} has {len(features)} rows of features and labels of shape {labels.shape}: one a row.")
-    if labels.dtype.kind == "f" and np.isnan(labels).any():
-        raise CtxError(f"{path} has NaN labels. Remove those rows.")
-    names, indices = np.unique(labels, return_inverse=True)
-    images = [ImageRef(f"{path}#{row}") for row in range(len(features))]
-    digests = [digest_of(row.tobytes()) for row in features.numpy()]
-    return Embedded(images, Classes(names.astype(str).tolist(), indices.tolist()), features=features, digests=digests)
-
-
-def _matrix(features: Tensor) -> Tensor:
-    if features.ndim != 2 or 0 in features.shape:
-        raise ValueError(f"its features have shape {list(features.shape)}, not [images, channels]")
-    return features.float()

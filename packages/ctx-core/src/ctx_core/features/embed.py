@@ -7,10 +7,11 @@ from ctx_core import distributed
 from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
 from ctx_core.datasets import Classes, Dataset, Embedded, Problems, ReadOptions, read_dataset
 from ctx_core.datasets.base import UnknownLayout
-from ctx_core.datasets.feature_files import write_feature_file
+from ctx_core.datasets.feature_files import FEATURE_FILE, write_feature_file
 from ctx_core.errors import CtxError
 from ctx_core.features.encoder import Encoder
 from ctx_core.images import images_in
+from ctx_core.outputs import check_apart
 from ctx_core.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -21,18 +22,23 @@ def embed(
     backbone: str | Path | Backbone | None = None,
     *,
     out: str | Path | None = None,
+    force: bool = False,
     options: ReadOptions | None = None,
     device: str = "auto",
     precision: str = "auto",
 ) -> Embedded:
-    """Encodes whatever of `data` is not in the store yet. With `out`, also writes a feature file."""
+    """Encodes whatever of `data` is not in the store yet. With `out`, also writes a feature file.
+
+    That replaces an older one, and with `force` any other file.
+    """
     if out and Path(out).suffix.lower() != ".safetensors":
         raise CtxError(f"--out {out} must end in .safetensors.")
-    if out and Path(out).exists() and distributed.rank() == 0:
-        read_dataset(out)  # only another feature file may be replaced
+    if out and distributed.rank() == 0:
+        check_apart({"--out": Path(out)}, [data, backbone])
+        FEATURE_FILE.check(Path(out), force)
     embedded = with_features(_read_any(data, options), backbone, Runtime.choose(device, precision))
     if out and distributed.rank() == 0:
-        write_feature_file(Path(out), embedded)
+        write_feature_file(Path(out), embedded, force)
     return embedded
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import os
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 from ctx_core.errors import CtxError, unknown_name
 
 Settings = TypeVar("Settings")
+KEYWORDS_OF_TRAIN = {"plugin", "data", "backbone", "preset", "out", "resume", "options", "device", "precision"}
 
 
 def setting(default: Any, help: str, *, minimum: float = -math.inf, maximum: float = math.inf) -> Any:
@@ -35,9 +36,20 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def check_names(kind: type, names: Iterable[str]) -> None:
+    """Refuses a setting that no keyword could reach."""
+    if taken := KEYWORDS_OF_TRAIN.intersection(names):
+        raise name_taken(kind, min(taken))
+
+
+def name_taken(kind: type, name: str) -> CtxError:
+    return CtxError(f"The trainer's setting '{name}' has a name that is already in use. Rename it in {kind.__name__}.")
+
+
 def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
     """Checked settings from keywords, flags or stored JSON."""
     fields, hints = {field.name: field for field in dataclasses.fields(kind)}, typing.get_type_hints(kind)  # type: ignore[arg-type]
+    check_names(kind, fields.keys() - values.keys())  # a stored run has every value, and still opens
     checked = {}
     for name, value in values.items():
         if name not in fields:
