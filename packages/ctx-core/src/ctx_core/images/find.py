@@ -1,14 +1,16 @@
 """Lists the image files under a path."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ctx_core.errors import CtxError
+from ctx_core.images import names
 
-SUFFIXES = tuple(f".{s}" for s in ("avif bmp gif heic heif jfif jpe jpeg jpg pgm png ppm tif tiff webp").split())  # noqa: SIM905
 MAX_DEPTH = 100
+MAX_NAMED = 4  # videos, or pictures of other formats, that are reported one by one
 
 
 class Box(NamedTuple):
@@ -32,52 +34,84 @@ class Skipped(NamedTuple):
     reason: str
 
 
+class _Listing(NamedTuple):
+    """The names in one folder, each list in order."""
+
+    folders: list[str]
+    images: list[str]
+    others: list[str]  # videos, and pictures in formats that are not read
+
+
 def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Iterator[ImageRef]:
     """The given files, and the images in the given folders at any depth, in order of name, each once.
 
-    A subfolder that cannot be listed is added to `skipped`; without that list it is an error.
+    Videos and pictures in other formats are added to `skipped`, by name or as a count. So is a subfolder that cannot
+    be listed; without that list it is an error.
     """
     for path in paths:
         if not os.path.exists(path):
             raise CtxError(f"{path} does not exist.")
     visited: set[tuple[int, int]] = set()
     given = {os.path.abspath(path): str(path) for path in paths}
+
+    def is_new(file: str) -> bool:
+        return len(given) == 1 or os.path.abspath(file) not in given
+
     for path in given.values():
-        if os.path.isdir(path):
-            found = _walk(path, visited, skipped, 0)
-            yield from found if len(given) == 1 else (each for each in found if os.path.abspath(each.path) not in given)
-        else:
+        if not os.path.isdir(path):
             yield ImageRef(path)
+            continue
+        others: list[str] = []
+        for prefix, listing in _walk(path, visited, skipped, 0):
+            yield from (ImageRef(prefix + name) for name in listing.images if is_new(prefix + name))
+            others += (prefix + name for name in listing.others if is_new(prefix + name))
+        if skipped is not None:
+            skipped += _left_out(path, others)
 
 
 def subfolders(folder: Path) -> list[Path]:
     """The folders directly inside `folder` that may hold data, in order of name."""
-    return [folder / name for name in sorted(_listing(os.fspath(folder))[0])] if folder.is_dir() else []
+    return [folder / name for name in _listing(os.fspath(folder)).folders] if folder.is_dir() else []
 
 
 def images_in(folder: Path) -> list[ImageRef]:
     """The images directly inside `folder`, in order of name."""
-    names = sorted(_listing(os.fspath(folder))[1]) if folder.is_dir() else []
-    return [ImageRef(os.path.join(folder, name)) for name in names]
+    images = _listing(os.fspath(folder)).images if folder.is_dir() else []
+    return [ImageRef(os.path.join(folder, name)) for name in images]
 
 
-def _listing(folder: str) -> tuple[list[str], list[str]]:
-    folders, images = [], []
+def _listing(folder: str) -> _Listing:
+    folders, images, others = [], [], []
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
+            if entry.name.startswith("."):
                 continue
-            if entry.is_symlink() and os.path.isdir(entry):
-                if not Path(folder).resolve().is_relative_to(Path(entry).resolve()):  # a link up would add strangers
+            if entry.is_dir(follow_symlinks=False) or (entry.is_symlink() and os.path.isdir(entry)):
+                if not (names.is_housekeeping(folder, entry.name) or _leads_up(entry)):
                     folders.append(entry.name)
-            elif entry.is_dir(follow_symlinks=False):
-                folders.append(entry.name)
-            elif entry.name.lower().endswith(SUFFIXES):
+            elif (suffix := names.suffix(entry.name)) in names.READ:
                 images.append(entry.name)
-    return folders, images
+            elif suffix in names.VIDEOS or suffix in names.OTHER_PICTURES:
+                others.append(entry.name)
+    return _Listing(sorted(folders), sorted(_without_raw_twins(images)), sorted(others))
 
 
-def _walk(folder: str, visited: set[tuple[int, int]], skipped: list[Skipped] | None, depth: int) -> Iterator[ImageRef]:
+def _leads_up(entry: os.DirEntry[str]) -> bool:
+    """A link to a folder above it would add strangers."""
+    return entry.is_symlink() and Path(entry).parent.resolve().is_relative_to(Path(entry).resolve())
+
+
+def _without_raw_twins(images: list[str]) -> set[str]:
+    """A RAW file beside the JPEG or HEIF of the same shot is the same photo."""
+    raws = [name for name in images if names.suffix(name) in names.RAW]
+    developed = {names.shot(name) for name in images if names.suffix(name) in names.DEVELOPED} if raws else set()
+    return set(images) - {name for name in raws if names.shot(name) in developed}
+
+
+def _walk(
+    folder: str, visited: set[tuple[int, int]], skipped: list[Skipped] | None, depth: int
+) -> Iterator[tuple[str, _Listing]]:
+    """Each folder once, as the prefix of its paths and its listing."""
     if depth > MAX_DEPTH:
         raise CtxError(f"{folder} is more than {MAX_DEPTH} folders deep. Give a folder nearer to the images.")
     try:
@@ -85,14 +119,24 @@ def _walk(folder: str, visited: set[tuple[int, int]], skipped: list[Skipped] | N
         if (status.st_dev, status.st_ino) in visited:
             return
         visited.add((status.st_dev, status.st_ino))
-        folders, images = _listing(folder)
+        listing = _listing(folder)
     except OSError as error:
         if skipped is None:
             raise CtxError(f"Cannot list {folder}: {error.strerror}.") from error
         skipped.append(Skipped(folder, str(error.strerror)))
         return
     prefix = os.path.join(folder, "")
-    for name in sorted(images):
-        yield ImageRef(prefix + name)
-    for name in sorted(folders):
+    yield prefix, listing
+    for name in listing.folders:
         yield from _walk(prefix + name, visited, skipped, depth + 1)
+
+
+def _left_out(folder: str, files: list[str]) -> Iterator[Skipped]:
+    """Many files of a kind are one entry, so that they do not bury the reports of damaged photos."""
+    for suffixes, kind in ((names.OTHER_PICTURES, "pictures in other formats"), (names.VIDEOS, "videos")):
+        found = [file for file in files if names.suffix(file) in suffixes]
+        if len(found) <= MAX_NAMED:
+            yield from (Skipped(file, f"{kind} are not read") for file in found)
+        else:
+            counts = ", ".join(f"{n:,} {suffix}" for suffix, n in Counter(map(names.suffix, found)).most_common())
+            yield Skipped(folder, f"{len(found):,} {kind} are not read ({counts})")
