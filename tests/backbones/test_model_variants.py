@@ -88,7 +88,7 @@ def test_timm_frames(tmp_path, crop_mode, crop_pct, size):
 @pytest.mark.parametrize("size", [32, [32, 32], [48, 32]])
 @pytest.mark.parametrize("mode", ["shortest", "squash", "longest"])
 def test_open_clip_frames_and_sizes(tmp_path, mode, size):
-    stated = {"resize_mode": mode, "interpolation": "random" if size == 32 else "bilinear"}
+    stated = {"resize_mode": mode, "interpolation": "bilinear" if size == 32 else "random"}
     backbone, model, transform = save_clip(tmp_path, {"image_size": size}, preprocess=stated)
     assert_same_frames(backbone, transform)
     assert_same_features(backbone, model.encode_image, transform)

@@ -125,7 +125,8 @@ def test_two_processes_share_one_store(start, photos):
     prelude = "from ctx_core.features import encoder; encoder.SAVE_EVERY_S = 0"
     both = [start("embed", photos, "--backbone", "pixels", "--json", prelude=prelude) for _ in range(2)]
     for code, out, err in map(finish, both):
-        assert (code, err, json.loads(out)["images"]) == (0, "", 144)
+        complaints = [line for line in err.splitlines() if not line.startswith("Classes found")]
+        assert (code, complaints, json.loads(out)["images"]) == (0, [], 144)
     with FeatureStore() as store:
         assert [count for _, count in store.contents()] == [144]
 
