@@ -145,4 +145,4 @@ def test_two_machines_match_one_process_even_after_a_kill(start, photos, tmp_pat
     for rank in (0, 1):
         monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / f"machine-{rank}" / "cache"))
         with FeatureStore() as store:
-            assert [count for _, count in store.contents()] == [72]
+            assert dict(store.contents())["pixels (fp32)"] == 72

@@ -26,7 +26,7 @@ class Backbone(ABC):
 
     @abstractmethod
     def fingerprint(self) -> str:
-        """Text that changes whenever the weights or the preprocessing do. Stored features are filed under it."""
+        """Text that changes whenever the weights or the preprocessing do. Concepts and runs check it."""
 
     @abstractmethod
     def preprocess(self, image: Image.Image) -> Tensor:
@@ -35,6 +35,10 @@ class Backbone(ABC):
     @abstractmethod
     def module(self) -> nn.Module:
         """A new, trainable network from a batch of preprocessed images to features [N, D]."""
+
+    def store_key(self) -> str:
+        """What stored features are filed under, where that must tell apart more than the fingerprint does."""
+        return self.fingerprint()
 
     def augment(self, image: Image.Image, rng: random.Random) -> Tensor:
         """Like `preprocess`, for a random training view. All randomness comes from `rng`."""

@@ -22,7 +22,7 @@ def fit_line(scores: Tensor, truth: Tensor) -> Line:
 
     Weak priors, a slope near 1 for scores of unit size and an intercept near 0, keep a perfect split finite.
     """
-    scores, truth = scores.double().cpu(), truth.double().cpu()
+    scores, truth = scores.cpu().double(), truth.cpu().double()
     size = scores.square().mean().sqrt().clamp_min(1e-12)
     x = torch.stack([scores / size, torch.ones_like(scores)], 1)
     weight = torch.where(truth > 0, 1 / truth.mean(), 1 / (1 - truth.mean())) / 2

@@ -9,13 +9,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from ctx_core.copies.grouping import copies_across, group_copies
 from ctx_core.errors import CtxError
+from ctx_core.features.digests import rows_by
 from ctx_core.features.encoder import Encoder
 from ctx_core.images import ImageRef, Skipped, find_images
 
 Paths = str | Path | Iterable[str | Path]
 MAX_EXAMPLES = 5000
-NEAR_COPY = 0.1  # of the median squared distance within a class
 
 
 @dataclass
@@ -53,9 +54,7 @@ def encode_examples(listed: Mapping[str, list[ImageRef]], encoder: Encoder, skip
     given = [label for label, images in enumerate(listed.values()) for _ in images]
     encoded = encoder.encode([image for images in listed.values() for image in images])
     labels, paths = [given[position] for position in encoded.positions], [image.path for image in encoded.images]
-    copies = defaultdict(list)
-    for row, digest in enumerate(encoded.digests):
-        copies[digest].append(row)
+    copies = rows_by(encoded.digests)
     torn = [rows for rows in copies.values() if labels[rows[0]] != labels[rows[-1]]]
     kept = [rows for rows in copies.values() if labels[rows[0]] == labels[rows[-1]]]
     kept.sort(key=lambda rows: (labels[rows[0]], encoded.digests[rows[0]]))
@@ -69,7 +68,8 @@ def encode_examples(listed: Mapping[str, list[ImageRef]], encoder: Encoder, skip
             raise CtxError(f"Every image of {flag}, such as {path}, is also on another side. Keep each on one side.")
 
     features, classes = encoded.features[firsts], torch.tensor(labels)[firsts]
-    groups, crossing = near_copies(features, classes)
+    images, digests = [encoded.images[row] for row in firsts], [encoded.digests[row] for row in firsts]
+    groups, crossing = group_copies(features, classes, digests, images), copies_across(features, classes, images)
     repeated: dict[int, list[str]] = defaultdict(list)
     for group, rows in zip(groups.tolist(), kept, strict=True):
         repeated[group] += [paths[row] for row in rows]
@@ -78,28 +78,9 @@ def encode_examples(listed: Mapping[str, list[ImageRef]], encoder: Encoder, skip
         classes,
         groups,
         [paths[row] for row in firsts],
-        [encoded.digests[row] for row in firsts],
+        digests,
         duplicates=sorted(sorted(names) for names in repeated.values() if len(names) > 1),
         both_sides=[[paths[row] for row in rows] for rows in torn],
         lookalikes=[[paths[firsts[row]] for row in pair] for pair in crossing],
         skipped=skipped + encoded.skipped,
     )
-
-
-def near_copies(features: Tensor, labels: Tensor) -> tuple[Tensor, list[tuple[int, int]]]:
-    """For each row, the first of its class that it nearly copies, or itself; and such pairs across classes."""
-    centred = features - features.mean(0)
-    distances = torch.cdist(centred, centred).square_()
-    reach = torch.zeros(len(labels))
-    for label in labels.unique():
-        own = labels == label
-        pairs = distances[own][:, own][~torch.eye(int(own.sum()), dtype=torch.bool)]
-        reach[own] = NEAR_COPY * pairs.median() if len(pairs) else 0
-    near = (distances <= torch.minimum(reach[:, None], reach)).triu_(1)
-    groups, crossing = torch.arange(len(labels)), []
-    for row in near.any(1).nonzero()[:, 0].tolist():
-        same = labels == labels[row]
-        if groups[row] == row:  # copies of copies are not chained together
-            groups[near[row] & same & (groups == torch.arange(len(labels)))] = row
-        crossing += [(row, other) for other in (near[row] & ~same).nonzero()[:1, 0].tolist()]
-    return groups, crossing

@@ -58,6 +58,7 @@ class Dataset:
     skipped: list[Skipped] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)  # how it was read, for the record
     facts: dict[str, Any] = field(default_factory=dict)  # JSON-able knowledge beyond labels, such as attributes
+    published: bool = False  # a benchmark, whose protocol stands even where it has near copies
 
     def take(self, rows: Sequence[int]) -> Self:
         """Only these images, in this order, and only the problems that they complete."""
@@ -106,9 +107,12 @@ class Embedded(Dataset):
     backbone: str | None = None  # with its fingerprint; None for features made elsewhere
     fingerprint: str | None = None
     encoded: int = 0  # how many images just went through the network
+    from_files: bool = False  # whether `images` name pictures, rather than rows
+    originals: list[bytes] | None = None  # equal for near copies, once they have been looked for
 
     def take(self, rows: Sequence[int]) -> Self:
-        return replace(super().take(rows), features=self.features[list(rows)], digests=[self.digests[i] for i in rows])
+        digests, originals = [self.digests[i] for i in rows], self.originals and [self.originals[i] for i in rows]
+        return replace(super().take(rows), features=self.features[list(rows)], digests=digests, originals=originals)
 
 
 @dataclass(frozen=True)

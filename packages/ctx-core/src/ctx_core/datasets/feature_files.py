@@ -54,6 +54,8 @@ def write_feature_file(path: Path, dataset: Embedded, force: bool = False) -> No
         "digests": pack_digests(dataset.digests),
         "index": torch.frombuffer(bytearray(json.dumps(index), "ascii"), dtype=torch.uint8),  # too long for the header
     }
+    if dataset.originals:
+        tensors["originals"] = pack_digests(dataset.originals)
     info = {
         "backbone": _relocated(dataset.backbone, whereabouts.way_to),
         "fingerprint": dataset.fingerprint,
@@ -89,7 +91,8 @@ def _read_ours(path: Path) -> Embedded:
             layout = layout.with_splits(index["facts"].pop("train_rows"), index["facts"].pop("test_rows"))
         fits = len(layout.labels) == len(images) and set(layout.labels) <= set(range(len(layout.names)))
         fits &= layout.splits is None or (len(layout.splits) == len(images) and set(layout.splits) <= {*ROLES, ""})
-    if not (fits and len(features) == len(digests) == len(images)):
+    originals = unpack_digests(tensors["originals"]) if "originals" in tensors else None
+    if not (fits and len(features) == len(digests) == len(images) == len(originals or digests)):
         raise ValueError("its index does not match its features")
     return Embedded(
         images,
@@ -97,7 +100,10 @@ def _read_ours(path: Path) -> Embedded:
         [Skipped(os.path.normpath(os.path.join(root, name)), reason) for name, reason in index["skipped"]],
         dict(info["details"]),
         dict(index["facts"]),
+        published="attributes" in index["facts"],
         features=features,
+        from_files=True,
+        originals=originals,
         digests=digests,
         backbone=_relocated(info["backbone"], whereabouts.follow),
         fingerprint=info["fingerprint"],

@@ -3,10 +3,10 @@
 from random import Random
 
 import torch
-from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from ctx_core.backbones import Backbone
+from ctx_core.copies.thumbnails import Thumbnailer
 from ctx_core.datasets import Dataset, Embedded
 from ctx_core.encoders.settings import EncoderSettings
 from ctx_core.encoders.source import Batch, Source
@@ -27,7 +27,7 @@ class FileSource(Source):
         if settings.shapes:
             raise CtxError("--shapes is for generated problems. Leave out either it or DATA.")
         self.dataset, self.backbone, self.settings, self.workers = dataset, backbone, settings, workers
-        readable = with_features(dataset, _Legibility(), Runtime.choose("cpu", "fp32"))
+        readable = with_features(dataset, Thumbnailer(), Runtime.choose("cpu", "fp32"))  # finds bad files and copies
         self.images, self.skipped = readable.images, readable.skipped
         self.training = TrainingSet.of(readable, settings.hierarchy)
         self.used = self.training.used
@@ -63,18 +63,3 @@ class FileSource(Source):
                 raise CtxError(f"{image.path} can no longer be read ({error}). Restore it, then --resume.") from error
             inputs.append(self.backbone.augment(picture, rng) if rng else self.backbone.preprocess(picture))
         return torch.stack(inputs).unflatten(0, rows.shape)
-
-
-class _Legibility(Backbone):
-    """Encoding with this finds each file's digest, and the files that cannot be read, before training starts."""
-
-    name, size, batch_size = "a check that the images are readable", 8, 64
-
-    def fingerprint(self) -> str:
-        return "legibility"
-
-    def preprocess(self, image: Image.Image) -> Tensor:
-        return torch.ones(1)
-
-    def module(self) -> nn.Module:
-        return nn.Identity()

@@ -47,6 +47,9 @@ class TrainedBackbone(Backbone):
     def fingerprint(self) -> str:
         return f"{self.base.fingerprint()} trained {self._digest}"
 
+    def store_key(self) -> str:
+        return f"{self.base.store_key()} trained {self._digest}"
+
     def preprocess(self, image: Image.Image) -> Tensor:
         return self.base.preprocess(image)
 

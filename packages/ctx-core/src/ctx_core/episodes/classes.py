@@ -4,18 +4,19 @@ import logging
 import math
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
+from ctx_core.copies.grouping import originals
 from ctx_core.datasets import Classes, Embedded
 from ctx_core.datasets.base import ROLES
 from ctx_core.episodes.base import Episodes, side_labels
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of
+from ctx_core.features.digests import digest_of, rows_by
 from ctx_core.hierarchy import read_hierarchy
 from ctx_core.images import Skipped
 
@@ -27,25 +28,33 @@ log = logging.getLogger(__name__)
 
 
 def distinct_images(dataset: Embedded) -> tuple[Members, list[Skipped]]:
-    """Each class's images, without repeats and in order of content, and those left out for being in two classes.
+    """Each class's images in order of content, one for all near copies; and those left out for being in two classes.
 
-    Of copies in several splits, the one in the earliest split stays, so what trains or validates is never tested on.
+    Of copies in several splits, one in the earliest split stays, so what trains or validates is never tested on.
     """
     assert isinstance(dataset.layout, Classes)
-    copies = defaultdict(list)
-    for row, digest in enumerate(dataset.digests):
-        copies[digest].append(row)
-    names, labels = dataset.layout.names, dataset.layout.labels
+    names, labels, original = dataset.layout.names, dataset.layout.labels, originals(dataset)
     rank = [ROLES.index(role) if role else len(ROLES) for role in dataset.layout.splits or ["train"] * len(labels)]
-    members: Members = {name: [] for name in names}
-    ambiguous = []
-    for _, rows in sorted(copies.items()):
-        if len(classes := {names[labels[row]] for row in rows}) == 1:
-            members[classes.pop()].append(min(rows, key=rank.__getitem__))
-        else:
+    ambiguous: list[Skipped] = []
+    kept: dict[tuple[int, bytes], int] = {}
+    for _, rows in sorted(rows_by(dataset.digests).items()):
+        if len(classes := {names[labels[row]] for row in rows}) > 1:
             reason = f"the same image is in {' and '.join(sorted(classes))}"
             ambiguous += [Skipped(dataset.images[row].path, reason) for row in rows]
+            continue
+        group = labels[rows[0]], original[rows[0]]
+        kept[group] = min([kept.get(group, rows[0]), *rows], key=rank.__getitem__)
+    members: Members = {name: [] for name in names}
+    for (label, _), row in kept.items():
+        members[names[label]].append(row)
     return members, ambiguous
+
+
+def with_copies(dataset: Embedded, rows: Iterable[int]) -> list[int]:
+    """These rows and those of their near copies."""
+    original = originals(dataset)
+    wanted = {original[row] for row in rows}
+    return [row for row, digest in enumerate(original) if digest in wanted]
 
 
 def read_parents(hierarchy: Path | None, classes: Sequence[str]) -> dict[str, str] | None:

@@ -14,6 +14,7 @@ from ctx_core.episodes.classes import (
     distinct_images,
     read_parents,
     split_classes,
+    with_copies,
 )
 from ctx_core.episodes.problems import ProblemSampler, problem_episodes
 from ctx_core.errors import CtxError
@@ -31,7 +32,7 @@ class TrainingSet:
 
     @classmethod
     def of(cls, dataset: Embedded, hierarchy: Path | None = None) -> "TrainingSet":
-        """Reads only the dataset's layout and digests."""
+        """Near copies count as one image, and all of them as used."""
         sampler: ClassSampler | ProblemSampler
         if isinstance(layout := dataset.layout, Problems):
             if not layout.with_role("train") or not layout.with_role("test"):
@@ -57,4 +58,6 @@ class TrainingSet:
                 validator = ClassSampler(enough, parents)
                 validation["seen"] = validator.episodes(VALIDATION_EPISODES, (SHOTS, SHOTS), torch.Generator())
                 checked = validator.rows.tolist()
-        return cls(sampler, rows, concepts, validation, {dataset.digests[row] for row in rows + checked})
+        return cls(
+            sampler, rows, concepts, validation, {dataset.digests[row] for row in with_copies(dataset, rows + checked)}
+        )

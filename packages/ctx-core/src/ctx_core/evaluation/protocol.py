@@ -10,7 +10,7 @@ import torch
 from ctx_core.classifiers import Statistics
 from ctx_core.datasets import Embedded, Problems
 from ctx_core.episodes import ClassSampler, Episodes, distinct_images, problem_episodes, split_classes
-from ctx_core.episodes.classes import SHOTS, Members, declared_split, read_parents
+from ctx_core.episodes.classes import SHOTS, Members, declared_split, read_parents, with_copies
 from ctx_core.errors import CtxError
 
 MAX_EPISODES, MAX_SHOTS = 1_000_000, 1000
@@ -55,12 +55,14 @@ class TestSet:
         self.training_rows: list[int] = []
         self.splits: dict[str, Episodes | ClassSampler] = {}
         self._supports: dict[str, ClassSampler] = {}  # for the splits that give only the queries
-        spent = {row for row, digest in enumerate(dataset.digests) if digest in used}
+        spent = set(with_copies(dataset, (row for row, digest in enumerate(dataset.digests) if digest in used)))
         if isinstance(layout := dataset.layout, Problems):
             self._add_problems(layout, spent)
         else:
             members, ambiguous = distinct_images(dataset)
             self.skipped += ambiguous
+            if copies := len(dataset.images) - len(ambiguous) - sum(map(len, members.values())):
+                log.info("Left out %d copies and near copies of other images.", copies)
             self._add_classes(members, layout.splits, spent, needs_training)
         if not self.splits and spent:
             raise CtxError(

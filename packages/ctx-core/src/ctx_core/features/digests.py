@@ -5,9 +5,9 @@ import os
 import stat
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ctx_core.features.store import FeatureStore
 
+Key = TypeVar("Key", bound=Hashable)
 DIGEST_BYTES = 16
 STAMP = struct.Struct("<QQqq")  # size, inode, and the times of the last write and the last change
 SETTLED_NS = 2_000_000_000  # a file this fresh could change again within the same tick of a coarse clock
@@ -29,6 +30,14 @@ def digest_of_open_file(file: BinaryIO) -> bytes:
     while block := file.read(1 << 16):
         hasher.update(block)
     return hasher.digest()[:DIGEST_BYTES]
+
+
+def rows_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    """The positions at which each key occurs."""
+    rows: dict[Key, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(key, []).append(row)
+    return rows
 
 
 def pack_digests(digests: Sequence[bytes]) -> Tensor:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ctx_core import distributed
 from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
+from ctx_core.copies.grouping import originals
 from ctx_core.datasets import Classes, Dataset, Embedded, Problems, ReadOptions, read_dataset
 from ctx_core.datasets.base import UnknownLayout
 from ctx_core.datasets.feature_files import FEATURE_FILE, write_feature_file
@@ -37,6 +38,8 @@ def embed(
         check_apart({"--out": Path(out)}, [data, backbone])
         FEATURE_FILE.check(Path(out), force)
     embedded = with_features(_read_any(data, options), backbone, Runtime.choose(device, precision))
+    if out and isinstance(embedded.layout, Classes) and len(embedded.layout.names) > 1:
+        embedded.originals = originals(embedded)  # the file may outlive its pictures
     if out and distributed.rank() == 0:
         write_feature_file(Path(out), embedded, force)
     return embedded
@@ -74,9 +77,11 @@ def with_features(dataset: Dataset, backbone: str | Path | Backbone | None, runt
         kept.skipped + list(dict.fromkeys(result.skipped)),
         kept.details,
         kept.facts,
+        kept.published,
         features=result.features,
         digests=result.digests,
         backbone=backbone.name,
         fingerprint=backbone.fingerprint(),
         encoded=result.encoded,
+        from_files=True,
     )

@@ -45,7 +45,7 @@ class Encoder:
         if not backbone.pretrained:
             raise CtxError(f"{backbone.name} has no trained weights. Train it with `ctx train`, then --backbone RUN.")
         self.backbone, self.runtime = backbone, runtime
-        identity = digest_of(f"{backbone.fingerprint()} {runtime.precision} {DECODING}".encode())[:8]
+        identity = digest_of(f"{backbone.store_key()} {runtime.precision} {DECODING}".encode())[:8]
         self.space = Space(identity, f"{backbone.name} ({runtime.precision})".encode(errors="replace").decode())
         self._network: Callable[[Tensor], Tensor] | None = None
         self._loading = threading.Lock()

@@ -38,7 +38,7 @@ class AwA2(Reader):
         order = names.require(dataset.layout.names, path / "JPEGImages")
         dataset.layout = Classes(names.names, [order[label] for label in dataset.layout.labels], dataset.layout.splits)
         # The testclasses.txt that comes with the images is the older split, whose classes overlap ImageNet's.
-        dataset.facts = facts | _proposed_split(path, names)
+        dataset.facts, dataset.published = facts | _proposed_split(path, names), True
         return dataset
 
 
@@ -60,7 +60,7 @@ class CUB(Reader):
             listed = next((list(_numbered(file).values()) for file in lists if file.exists()), None)
             values = _matrix(table, len(classes), len(listed) if listed else None)
             facts |= _attribute_facts(listed or _anonymous(values.shape[1]), values)
-        return Dataset(images, layout, facts=facts)
+        return Dataset(images, layout, facts=facts, published=True)
 
 
 class XLSA17(Reader):
@@ -95,7 +95,7 @@ class XLSA17(Reader):
         layout = Classes(names, labels.tolist()).with_splits(train.tolist(), [*seen.tolist(), *unseen.tolist()])
         images = [ImageRef(f"{features_file}#{row}") for row in range(len(labels))]
         digests = [digest_of(row.tobytes()) for row in features.numpy()]
-        return Embedded(images, layout, facts=facts, features=features, digests=digests)
+        return Embedded(images, layout, facts=facts, published=True, features=features, digests=digests)
 
 
 def _numbered(path: Path) -> dict[str, str]:

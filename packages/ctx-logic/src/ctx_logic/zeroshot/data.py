@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ctx_core.backbones import DEFAULT_BACKBONE
+from ctx_core.copies.grouping import originals
 from ctx_core.datasets import Classes, Dataset, Embedded, read_dataset
 from ctx_core.errors import CtxError
 from ctx_core.features.embed import with_features
@@ -81,9 +82,9 @@ def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, ru
     assert isinstance(embedded.layout, Classes)
     splits, published = embedded.layout.splits, "unseen" in facts
     if splits and not (published and settings.unseen):  # a benchmark's split goes with its own unseen classes
-        train, test = split_as_declared(embedded.digests, embedded.layout.labels, splits, unseen, published)
+        train, test = split_as_declared(originals(embedded), embedded.layout.labels, splits, unseen, published)
     else:
-        train, test = split_by_content(embedded.digests, embedded.layout.labels, unseen, settings.seed)
+        train, test = split_by_content(originals(embedded), embedded.layout.labels, unseen, settings.seed)
     labels = torch.tensor(embedded.layout.labels)
     if empty := set(range(len(classes))) - unseen - set(labels[train].tolist()):
         names = ", ".join(repr(classes[index]) for index in sorted(empty))

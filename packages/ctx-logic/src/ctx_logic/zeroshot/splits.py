@@ -56,6 +56,8 @@ def average_frames(dataset: Embedded) -> Embedded:
         dataset,
         images=[ImageRef(path) for path, _ in videos],
         layout=Classes(names, [label for _, label in videos], splits and [splits[rows[0]] for rows in videos.values()]),
+        from_files=False,
+        originals=None,
         features=torch.stack([dataset.features[rows].mean(0) for rows in videos.values()]),
         digests=[digest_of(b"".join(sorted(dataset.digests[row] for row in rows))) for rows in videos.values()],
     )
