@@ -8,7 +8,8 @@ from pathlib import Path
 from torch import Tensor
 
 import ctx_core
-from ctx_core.episodes import ClassSampler, distinct_images
+from ctx_core.episodes import ClassSampler
+from ctx_core.episodes.classes import distinct_images
 
 DATA = Path(os.environ.get("CTX_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 TUNING_ACTIONS, TUNING_SUPERCLASSES = 5, 10  # the first, in alphabetical order

@@ -17,10 +17,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core import Runtime, load_backbone, storage
-from ctx_core.auto import Auto, gate, process, vocabulary, words
-from ctx_core.auto.process import fit_process
-from ctx_core.auto.sides import Sides
 from ctx_core.backbones import DEFAULT_BACKBONE
+from ctx_core.classifiers.auto import Auto, gate, process, vocabulary, words
+from ctx_core.classifiers.auto.process import fit_process
+from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.episodes import side_labels
 
 SOURCES = [
@@ -78,7 +78,7 @@ def draw(source: Source, shots: tuple[int, int], rng: random.Random) -> tuple[li
 
 @torch.no_grad()
 def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[tuple[Tensor, ...]]:
-    """Batches of the gate's inputs [B, SIGNS], and the queries' plain scores, corrections and excesses [B, Q]."""
+    """Batches of the gate's inputs [B, STATISTICS], and the queries' plain scores, corrections and excesses [B, Q]."""
     auto = Auto(load_backbone(source.backbone))
     features, hypotheses = auto.prepare(source.features), auto.words(source.features.device)
     for positives, negatives, count in SHOTS:
@@ -87,23 +87,25 @@ def observe(source: Source, rng: random.Random, share: float = 1.0) -> Iterator[
         for rows, queries in zip(*batches, strict=True):
             support, query = features[rows], features[queries]
             fit = fit_process(support, Sides(support, side_labels(len(rows), positives, negatives)), hypotheses)
-            excess = fit.rivals(query) if fit.rivals else torch.zeros(queries.shape)
-            yield fit.signs, fit.plain(support, query), fit.correction(support, query), excess
+            excess = fit.distractors(query) if fit.distractors else torch.zeros(queries.shape)
+            yield fit.statistics, fit.plain(support, query), fit.correction(support, query), excess
 
 
-def fit_gate(signs: Tensor, plain: Tensor, correction: Tensor, excess: Tensor) -> dict[str, Tensor]:
-    """Minimises the queries' cross-entropy. The first layer is learned as if for standardized signs."""
+def fit_gate(statistics: Tensor, plain: Tensor, correction: Tensor, excess: Tensor) -> dict[str, Tensor]:
+    """Minimises the queries' cross-entropy. The first layer is learned as if for standardized statistics."""
     torch.manual_seed(0)
-    mean, std, truth = signs.mean(0), signs.std(0), side_labels(BATCH, QUERIES, QUERIES).float()
-    inner, outer = torch.nn.Linear(process.SIGNS, HIDDEN), torch.nn.Linear(HIDDEN, 3 + gate.LEANINGS)
+    mean, std, truth = statistics.mean(0), statistics.std(0), side_labels(BATCH, QUERIES, QUERIES).float()
+    inner, outer = torch.nn.Linear(process.STATISTICS, HIDDEN), torch.nn.Linear(HIDDEN, 3 + gate.LEANINGS)
     optimizer = torch.optim.Adam([*inner.parameters(), *outer.parameters()])
-    constants = {"low": signs.amin(0), "high": signs.amax(0), "outer": outer.weight, "outer_bias": outer.bias}
+    constants = {"low": statistics.amin(0), "high": statistics.amax(0), "outer": outer.weight, "outer_bias": outer.bias}
     for step in range(STEPS):
         optimizer.param_groups[0]["lr"] = 0.02 * (1 - step / STEPS)
         constants |= {"inner": inner.weight / std, "inner_bias": inner(-mean / std)}
-        rows = torch.randint(len(signs), (BATCH,))
-        slope, trust, wariness, shift = (value[:, None] for value in gate.gate(signs[rows], constants))
-        logits = slope * (plain[rows] + trust * correction[rows] - wariness * excess[rows] + shift)
+        rows = torch.randint(len(statistics), (BATCH,))
+        slope, word_weight, distractor_weight, shift = (
+            value[:, None] for value in gate.gate(statistics[rows], constants)
+        )
+        logits = slope * (plain[rows] + word_weight * correction[rows] - distractor_weight * excess[rows] + shift)
         loss = F.binary_cross_entropy_with_logits(logits, truth)
         optimizer.zero_grad()
         (loss + DECAY * (inner.weight.square().sum() + outer.weight.square().sum())).backward()
@@ -124,8 +126,8 @@ def make_gate() -> None:
     batches = [batch for source in SOURCES for batch in observe(load(*source), random.Random(" ".join(source)))]
     for seed, (width, gap) in enumerate(CLOUDS):
         batches += observe(clouds(width, gap, seed), random.Random(seed), 0.25)
-    signs, *scores = map(torch.cat, zip(*batches, strict=True))
-    save(fit_gate(signs, *scores), len(signs))
+    statistics, *scores = map(torch.cat, zip(*batches, strict=True))
+    save(fit_gate(statistics, *scores), len(statistics))
 
 
 def tune_kernels() -> None:

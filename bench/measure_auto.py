@@ -13,14 +13,11 @@ from auto_data import DATA, Source, load
 from torch import Tensor
 
 import ctx_core
-from ctx_core.auto import Auto
-from ctx_core.auto.words import Words
 from ctx_core.classifiers import normalized
-from ctx_core.concepts import held_out
-from ctx_core.concepts.calibration import Line, fit_line
-from ctx_core.concepts.examples import near_copies
-from ctx_core.concepts.familiarity import distance_to_nearest, reach_of
-from ctx_core.concepts.heads import class_logits, fit_heads
+from ctx_core.classifiers.auto import Auto
+from ctx_core.classifiers.auto.words import Words
+from ctx_core.concepts.calibration import fit_platt_scaling
+from ctx_core.concepts.familiarity import distance_to_nearest, ood_threshold
 from ctx_core.episodes import Episodes, problem_episodes
 from ctx_core.evaluation.scoring import accuracy, per_problem, score_episodes
 from ctx_core.registry import plugins
@@ -87,7 +84,9 @@ def compare(title: str, auto: Auto, features: Tensor, episodes: Episodes) -> Non
     best = max(papers, key=lambda name: accuracy(papers[name], episodes).value)
     logits, svm, truth = score_episodes(auto, features, episodes), papers["svm/support"], episodes.query_labels == 1
     gain = per_problem(((logits > 0) == truth).double() - ((papers[best] > 0) == truth).double(), episodes)
-    calibrated = fit_line(svm.flatten(), truth.flatten())(svm)  # on the test queries themselves, which favours it
+    calibrated = fit_platt_scaling(svm.flatten(), truth.flatten())(
+        svm
+    )  # on the test queries themselves, which favours it
     print(
         title,
         f"svm {accuracy(svm, episodes).value:.1f}",
@@ -135,7 +134,7 @@ def unfamiliar(source: Source) -> None:
     for support, query in zip(
         source.features[episodes.support[:TRIALS]], source.features[episodes.query[:TRIALS]], strict=True
     ):
-        reach = reach_of(support, torch.arange(len(support)))
+        reach = ood_threshold(support, torch.arange(len(support)))
         shares.append([(distance_to_nearest(images, support) > reach).float().mean() for images in (query, foreign)])
     print(source.backbone, "unfamiliar: same kind {:.1%}, CIFAR {:.1%}".format(*torch.tensor(shares).mean(0)))
 
@@ -159,22 +158,18 @@ def without_class_names(source: Source) -> None:
 def names(source: Source) -> None:
     for part in ("all", "rest"):
         episodes, auto = draw(source, part), auto_for(source.backbone)
-        batches = zip(episodes.support.split(50), episodes.labels.split(50), strict=True)
-        found = [top for rows, labels in batches for top in auto.names(source.features[rows], labels, 3)]
+        pairs = zip(episodes.support, episodes.labels, strict=True)
+        found = [auto.names(source.features[rows], labels[None])[0][:3] for rows, labels in pairs]
         right = [any(fits(name, own) for name in top) for top, own in zip(found, episodes.names, strict=True)]
         print(source.name, source.backbone, part, f"fitting name in the top three {sum(right) / len(right):.1%}")
 
 
 def review(source: Source, rows: list[int]) -> tuple[bool, list[int]]:
     """What `learn` says of these examples, the first half of them positive: whether reliable, and the suspects."""
-    features, labels = source.features[rows], (torch.arange(len(rows)) < len(rows) // 2).long()
-    fit = functools.partial(fit_heads, auto_for(source.backbone), "auto", binary=True)
-    groups = near_copies(features, labels)[0]
-    logs = torch.stack(list(map(class_logits, held_out.held_out_scores(fit, features, labels, groups, 1))))
-    reliable = held_out.assess(logs, labels, groups).reliable
-    return reliable, [
-        row for row, *_ in held_out.suspects(logs.exp().mean(0), fit, Line(), features, labels) if reliable
-    ]
+    features, half = source.features[rows], len(rows) // 2
+    concept = ctx_core.learn(features[:half], features[half:], classifier=auto_for(source.backbone))
+    places = (suspect.path.partition("#") for suspect in concept.review.suspects)
+    return concept.reliable, [int(number) + half * (side == "neg") for side, _, number in places]
 
 
 def verdicts(source: Source) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from PIL import Image, ImageEnhance, ImageOps
 
 import ctx_core
-from ctx_core.copies.grouping import originals
+from ctx_core.features.copies.grouping import originals
 
 
 def cropped(image, rng):

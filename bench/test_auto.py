@@ -8,9 +8,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from torch.nn import functional as F
 
-from ctx_core.auto import Auto
-from ctx_core.auto.vocabulary import vocabulary
-from ctx_core.auto.words import Words
+from ctx_core.classifiers.auto import Auto
+from ctx_core.classifiers.auto.vocabulary import vocabulary
+from ctx_core.classifiers.auto.words import Words
 from ctx_core.episodes import ClassSampler
 from ctx_core.evaluation.scoring import score_episodes
 

@@ -10,15 +10,15 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
+from ctx_bongard.models.mimic import Mimic
+from ctx_bongard.trainers.frozen import MimicTask
+from ctx_bongard.trainers.mimic_settings import MimicSettings, paper_recipe
+from ctx_bongard.trainers.views import FreshViews, StoredViews
 from ctx_core import Embedded, Runtime, fit, load_backbone
 from ctx_core.datasets import Problem, Problems
 from ctx_core.episodes.training import TrainingSet
-from ctx_core.features.encoder import Encoder
+from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import find_images
-from ctx_core.mimic.frozen import MimicTask
-from ctx_core.mimic.model import Mimic
-from ctx_core.mimic.settings import MimicSettings, paper_recipe
-from ctx_core.mimic.views import FreshViews, StoredViews
 
 # In a process of its own, since ctx tunes the memory allocator of this one.
 PLAIN_LOOP = """
@@ -50,7 +50,7 @@ def save_photos(folder, count, size):
 def test_encoding(compare, tmp_path, monkeypatch, size, count):
     monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / ".cache"))
     images = save_photos(tmp_path, count + 16, size)
-    encoder = Encoder(load_backbone("clip-rn50"), Runtime.choose("cpu"))
+    encoder = CachedBackbone(load_backbone("clip-rn50"), Runtime.choose("cpu"))
     encoder.encode(images[count:])
     plain = subprocess.check_output([sys.executable, "-c", PLAIN_LOOP, *(image.path for image in images[:count])])
     result = compare(lambda: encoder.encode(images[:count]), {"open_clip, fp32": float(plain)}, items=count, slow=True)
@@ -69,7 +69,7 @@ def test_stored_views(compare, tmp_path, monkeypatch):
     layout = Problems({"train": problems, "test": problems})
     dataset = Embedded(images, layout, features=torch.zeros(42, 1024), digests=[b""] * 42)
     runtime, recipe = Runtime.choose("cpu"), MimicSettings(**paper_recipe("svm", "clip"))
-    encoder, training = Encoder(load_backbone("clip-rn50"), runtime), TrainingSet.of(dataset)
+    encoder, training = CachedBackbone(load_backbone("clip-rn50"), runtime), TrainingSet.of(dataset)
     task = MimicTask(Mimic(recipe.architecture("svm", 1024)), dataset, training, recipe, runtime)
     encoder.encode(images[:16])
 

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from ctx_core.drawings import canvas
-from ctx_core.drawings.export import generate
-from ctx_core.drawings.generator import ProblemGenerator
-from ctx_core.drawings.strokes import Style, centre_line, walk
+from ctx_bongard.generator import canvas
+from ctx_bongard.generator.export import generate
+from ctx_bongard.generator.generator import ProblemGenerator
+from ctx_bongard.generator.strokes import Style, centre_line, walk
 
 PROBLEMS = 30
 

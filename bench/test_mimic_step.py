@@ -11,11 +11,11 @@ from torch import nn
 from torch.nn import functional as F
 
 import ctx_core
+from ctx_bongard.models.mimic import Mimic
+from ctx_bongard.trainers.frozen import MimicTask
+from ctx_bongard.trainers.mimic_settings import MimicSettings, paper_recipe
 from ctx_core import Runtime
 from ctx_core.episodes.training import TrainingSet
-from ctx_core.mimic.frozen import MimicTask
-from ctx_core.mimic.model import Mimic
-from ctx_core.mimic.settings import MimicSettings, paper_recipe
 from ctx_core.training.loop import step_seed, stepper
 
 WIDTH, BATCH, STEPS = 1024, 16, 10  # ten steps keep each number of supports twice, for ours and the peer alike

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 import ctx_core
-from ctx_core.features.digests import digest_files
-from ctx_core.features.encoder import Encoder
-from ctx_core.features.store import FeatureStore
+from ctx_core.features.cache import CachedBackbone
+from ctx_core.storage.digests import digest_files
+from ctx_core.storage.store import FeatureStore
 
 FILES, FOLDER_SIZE, WIDTH = 100_000, 1000, 768
 OURS = """
@@ -36,7 +36,10 @@ csv.writer(open("peer.csv", "w")).writerows((paths[i], scores[i]) for i in np.ar
 
 def make_library(root: Path, count: int) -> None:
     """Small distinct files with random features put straight into the store, and concept.ctx."""
-    rng, space = np.random.default_rng(0), Encoder(ctx_core.load_backbone("pixels"), ctx_core.Runtime.choose()).space
+    rng, space = (
+        np.random.default_rng(0),
+        CachedBackbone(ctx_core.load_backbone("pixels"), ctx_core.Runtime.choose()).space,
+    )
     examples = [root / f"{number}.png" for number in range(16)]
     for path in examples:
         Image.fromarray(rng.integers(0, 255, (16, 16, 3), dtype=np.uint8)).save(path)

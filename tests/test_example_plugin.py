@@ -41,6 +41,7 @@ def test_it_is_listed(ctx):
 def test_it_conforms(flat, tmp_path_factory):
     testing.check_backbone(load_backbone("edges"))
     testing.check_classifier(plugins().create("classifier", "nearest", None))
+    testing.check_trainer(plugins().create("trainer", "probe"), flat, "edges", steps=5)
     testing.check_reader(plugins().create("dataset", "prefixed"), flat, tmp_path_factory.mktemp("empty"))
 
 
@@ -55,6 +56,7 @@ def test_trainer(ctx, flat, photos):
     assert ctx.json("train", "--plugin", "probe", flat, *flags, "--out", "probe")["accuracy"] > 90
     labels = [entry["label"] for entry in ctx.json("predict", "probe", photos / "dots")["predictions"]]
     assert labels.count("dots") >= 22
+    assert ctx.json("eval", flat, "--classifier", "probe", "--shots", 1, "--episodes", 100)["rows"][-1]["accuracy"] > 70
 
 
 def test_rule(ctx):

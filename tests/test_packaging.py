@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tomllib
@@ -36,3 +37,13 @@ def test_no_index_can_satisfy_a_sibling():
 def test_listing_imports_no_torch(args):
     script = f"import sys; from ctx_cli.main import run; assert run({args}) == 0; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_one_version(ctx):
+    assert {member["version"].partition("+")[0] for member in MEMBERS} == {BUNDLE["project"]["version"]}
+    assert ctx("--version").out == f"ctx {BUNDLE['project']['version']}\n"
+
+
+def test_only_the_command_line_mentions_a_flag():
+    library = [path for path in ROOT.glob("packages/*/src/**/*.py") if "ctx_cli" not in path.parts]
+    assert [path.name for path in library if re.search(r"(?<![\w-])--[a-z]", path.read_text())] == []

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from ctx_core import CtxError, Runtime, load_backbone, testing
-from ctx_core.features.encoder import Encoder
+from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import find_images
 
 TEXT = {"context_length": 16, "vocab_size": 49408, "width": 16, "heads": 2, "layers": 1}
@@ -67,7 +67,7 @@ def test_features_match_the_publishers_library(kind, device, pictures, tmp_path)
     expected = network(torch.stack([transform(Image.open(image.path)) for image in pictures])).detach()
     testing.check_backbone(backbone)
     for precision, tolerance in [("fp32", 2e-3), ("bf16", 3e-2)]:
-        features = Encoder(backbone, Runtime.choose(device, precision)).encode(pictures).features
+        features = CachedBackbone(backbone, Runtime.choose(device, precision)).encode(pictures).features
         assert (features - expected).norm() < tolerance * expected.norm()
 
 

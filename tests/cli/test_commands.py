@@ -109,7 +109,7 @@ def test_a_mistake_gets_one_message_and_exit_2(ctx, bad_inputs, command, message
 
 def test_a_run_refuses_another_backbones_features(ctx, photos):
     ctx.json("train", "--plugin", "svm_mimic", photos, *PIXELS, *QUICK, "--out", "run")
-    assert "trained on pixels, not resnet12" in ctx.error(
+    assert "the backbone pixels, not resnet12" in ctx.error(
         "eval", photos, "--classifier", "run", "--backbone", "resnet12"
     )
     np.savez("other.npz", features=np.random.default_rng(0).normal(size=(40, 5)), labels=np.arange(40) % 2)

@@ -11,7 +11,7 @@ import torch
 
 import ctx_core
 from ctx_core import Run
-from ctx_core.features.store import FeatureStore
+from ctx_core.storage.store import FeatureStore
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 SETTINGS = {
@@ -29,8 +29,8 @@ SIGNAL_WHILE_ENCODING = """
 import itertools, os, signal, time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits an ignored SIGINT
 from ctx_backbones.pixels import Pixels
-from ctx_core.features import encoder
-encoder.SAVE_EVERY_S, Pixels.batch_size = 0, 4
+from ctx_core.features import cache
+cache.SAVE_EVERY_S, Pixels.batch_size = 0, 4
 calls, preprocess = itertools.count(), Pixels.preprocess
 def fatal(self, image):
     if next(calls) == 100:
@@ -122,7 +122,7 @@ def test_a_full_disk_gets_one_message_and_damages_nothing(start, photos, tmp_pat
 
 
 def test_two_processes_share_one_store(start, photos):
-    prelude = "from ctx_core.features import encoder; encoder.SAVE_EVERY_S = 0"
+    prelude = "from ctx_core.features import cache; cache.SAVE_EVERY_S = 0"
     both = [start("embed", photos, "--backbone", "pixels", "--json", prelude=prelude) for _ in range(2)]
     for code, out, err in map(finish, both):
         complaints = [line for line in err.splitlines() if not line.startswith("Classes found")]

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from ctx_bongard.generator.shapes import ATTRIBUTE_TABLE, PROGRAM_TABLE
 from ctx_core.datasets import read_dataset
-from ctx_core.drawings.shapes import ATTRIBUTE_TABLE, PROGRAM_TABLE
 
 
 def files(folder):

@@ -46,7 +46,7 @@ def test_a_trained_classifier_brings_its_backbone(ctx, photos):
     sides = ("--pos", photos / "rings", "--neg", photos / "dots")
     assert ctx.json("learn", *sides, "--classifier", "run", "--out", "rings.ctx")["backbone"] == "pixels"
     assert len(ctx.json("predict", "rings.ctx", photos)["predictions"]) == 144
-    assert "ctx learn --classifier run" in ctx.error("predict", "run", photos)
+    assert "with it as --classifier" in ctx.error("predict", "run", photos)
     with open("run/model.safetensors", "r+b") as weights:
         weights.seek(-4, 2)
         weights.write(b"\1\0\0\0")

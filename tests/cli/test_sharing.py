@@ -11,7 +11,7 @@ import torch
 
 import ctx_core
 from ctx_core import storage
-from ctx_core.places import Shortener, way_to
+from ctx_core.storage.places import Shortener, way_to
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 from ctx_core import testing
-from ctx_core.classifiers import NORMS, Statistics, normalized
+from ctx_core.classifiers import normalized
+from ctx_core.classifiers.normalization import NORMS, Statistics
 from ctx_core.episodes import side_labels
 from ctx_core.registry import plugins
 

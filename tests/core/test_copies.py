@@ -7,7 +7,7 @@ import torch
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import ctx_core
-from ctx_core.copies.grouping import originals
+from ctx_core.features.copies.grouping import originals
 
 
 def scene(seed):

@@ -8,8 +8,8 @@ from scipy.stats import chisquare
 
 from ctx_core import Classes, CtxError, Embedded, ImageRef
 from ctx_core.datasets import Problem
-from ctx_core.episodes import ClassSampler, ProblemSampler, distinct_images, problem_episodes, split_classes
-from ctx_core.episodes.classes import _distinct
+from ctx_core.episodes import ClassSampler, ProblemSampler, problem_episodes
+from ctx_core.episodes.classes import _distinct, distinct_images, split_classes
 
 
 def classes_of(*sizes):

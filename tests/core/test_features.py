@@ -11,14 +11,14 @@ from PIL import Image
 import ctx_core
 from ctx_backbones.pixels import Pixels
 from ctx_core import CtxError, ImageRef, Runtime
-from ctx_core.features.encoder import Encoder
+from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import Box, find_images
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
 
 def encode(images, backbone=None, precision="fp32"):
-    return Encoder(backbone or Pixels(), Runtime.choose("cpu", precision)).encode(list(images))
+    return CachedBackbone(backbone or Pixels(), Runtime.choose("cpu", precision)).encode(list(images))
 
 
 class Unloadable(Pixels):

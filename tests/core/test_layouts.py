@@ -12,10 +12,10 @@ import torch
 from PIL import Image
 
 import ctx_core
+from ctx_bongard.trainers.files import FileSource
+from ctx_bongard.trainers.settings import EncoderSettings
 from ctx_core import Classes, CtxError, Protocol, ReadOptions, load_backbone, read_dataset
 from ctx_core.datasets.feature_files import write_feature_file
-from ctx_core.encoders.files import FileSource
-from ctx_core.encoders.settings import EncoderSettings
 
 QUICK = {"backbone": "pixels", "steps": 2, "episodes": 20, "batch_size": 2}
 

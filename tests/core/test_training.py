@@ -6,8 +6,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ctx_core
+from ctx_bongard.trainers.frozen import MimicTask
 from ctx_core import CtxError, Run, Runtime, storage
-from ctx_core.mimic.frozen import MimicTask
 from ctx_core.training import loop
 from ctx_core.training.schedule import one_cycle
 
@@ -51,7 +51,7 @@ def test_resumed_training_equals_uninterrupted_training(photos, finished, tmp_pa
     run = interrupted(photos, tmp_path / "run", monkeypatch)
     with pytest.raises(CtxError, match="has not finished"):
         ctx_core.load_run(run)
-    with pytest.raises(CtxError, match="--steps 8, not 9"):
+    with pytest.raises(CtxError, match="`steps` 8, not 9"):
         ctx_core.train(out=run, resume=True, steps=9)
     assert Run.open(run).read_checkpoint()[1]["step"] == 3
     ctx_core.train(out=run, resume=True)
@@ -89,7 +89,7 @@ def test_bad_input_leaves_no_run(tmp_path):
 
 
 def test_divergence_is_an_error(photos, tmp_path):
-    with pytest.raises(CtxError, match="--learning-rate"):
+    with pytest.raises(CtxError, match="`learning_rate`"):
         ctx_core.train("set_to_set", photos, out=tmp_path / "run", learning_rate=1e30, **QUICK | {"validations": 0})
 
 

@@ -13,10 +13,11 @@ from sklearn.metrics import recall_score
 from torch.nn.functional import normalize, one_hot
 
 from ctx_core.hierarchy import Hierarchy
+from ctx_core.predictors import log_odds
 from ctx_logic import Knowledge, RuleLoss
 from ctx_logic.readers.attributes import Attributes
 from ctx_logic.rules.loading import plugin_rule
-from ctx_logic.rules.predicates import Predicates, softmax_odds
+from ctx_logic.rules.predicates import Predicates
 from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
 from ctx_logic.zeroshot.embedding import Embedding, Objective, bias_loss
@@ -73,9 +74,9 @@ def test_calibration_undoes_a_bias_towards_seen_classes():
     ) | {"seen": 100}
 
 
-def test_softmax_odds_survive_saturation():
+def test_log_odds_survive_saturation():
     scores = torch.tensor([[200.0, 0, 0], [1, 2, 3]], requires_grad=True)
-    odds = softmax_odds(scores)
+    odds = log_odds(scores)
     assert odds[0].tolist() == pytest.approx([200 - math.log(2), -200, -200])
     torch.testing.assert_close(odds[1], scores[1].softmax(0).logit())
     assert torch.autograd.grad(odds[0, 0], scores)[0][0].tolist() == pytest.approx([1, -0.5, -0.5], rel=1e-4)

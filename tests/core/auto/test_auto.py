@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from ctx_core import Backbone, CtxError
-from ctx_core.auto import Auto, process, vocabulary, words
-from ctx_core.auto.sides import Sides
 from ctx_core.classifiers import normalized
+from ctx_core.classifiers.auto import Auto, process, vocabulary, words
+from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.svm import SVM
 from ctx_core.episodes import side_labels
 
@@ -137,23 +137,29 @@ def test_process_equals_a_float64_regression_with_the_words_in_its_kernel():
     torch.testing.assert_close(got[0].double(), expected, atol=1e-4, rtol=1e-4)
 
 
+def named(auto, batch):
+    return [auto.names(support, labels[None])[0] for support, labels in zip(*batch[:2], strict=True)]
+
+
 def test_an_image_of_a_rival_word_is_less_likely_positive():
     support, labels, query, _ = episodes(8, 6, 6)
     auto = Auto(Reader())
     support, query = auto.prepare(support), auto.prepare(query)
-    boundary = auto.fit(support, labels)
+    boundary = auto.boundary(support, labels)
     rival = auto.prepare(query + auto.words(query.device).directions[16])
-    assert (boundary.wariness > 0).all() and (boundary.rivals(rival) > boundary.rivals(query)).float().mean() > 0.9
+    assert (boundary.distractor_weight > 0).all() and (
+        boundary.distractors(rival) > boundary.distractors(query)
+    ).float().mean() > 0.9
 
 
 def test_names_the_concept_from_the_vocabulary_or_a_hint():
-    assert Auto(Reader()).names(*episodes(1, 8, 8, gap=6)[:2])[0][0] == "fox"
+    assert named(Auto(Reader()), episodes(1, 8, 8, gap=6))[0][0] == "fox"
     batch = episodes(60, 4, 4, gap=3, sentence="a photo of my rare thing")
     hinted = Auto(Reader(), ["something else", "my rare thing"])
-    assert sum(names[0] == "my rare thing" for names in hinted.names(*batch[:2])) > 50
+    assert sum(names[0] == "my rare thing" for names in named(hinted, batch)) > 50
     assert accuracy(hinted, *batch) > accuracy(Auto(Reader()), *batch) + 0.05
-    assert Auto().names(*batch[:2])[0] == []
-    with pytest.raises(CtxError, match="--hint needs a backbone that reads text"):
+    assert named(Auto(), batch)[0] == []
+    with pytest.raises(CtxError, match="`hints` needs a backbone that reads text"):
         Auto(None, ["fox"])(*batch[:3])
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import ctx_core
 from ctx_core import CtxError, load_concept, storage
+from ctx_core.classifiers.auto.classifier import Auto
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def test_a_saved_concept_is_small_names_no_photo_and_predicts_the_same(saved, ph
     concept, path = saved
     content, loaded = path.read_bytes(), load_concept(path)
     assert len(content) < 60_000 and b".png" not in content and os.fsencode(photos.parent) not in content
-    assert (loaded.backbone, loaded.trust, loaded.review) == ("pixels", concept.trust, None)
+    assert (loaded.backbone, loaded.assessment, loaded.review) == ("pixels", concept.assessment, None)
     assert list(ctx_core.predict(path, photos)) == list(ctx_core.predict(concept, photos))
 
 
@@ -63,7 +64,9 @@ def test_format_one_keeps_its_meaning(tmp_path):
     expected = 1 + 1.5 + 0.25 - math.exp(-2.5) + 2 - 0.5 * math.log(2)
     concept.save(tmp_path / "again.ctx")
     for each in (concept, load_concept(tmp_path / "again.ctx")):
-        assert each.boundaries(torch.tensor([[0.0, 7.0]])).item() == pytest.approx(expected)
+        assert Auto().score(
+            each.state, each.support, each.labels[None], torch.tensor([[0.0, 7.0]])
+        ).item() == pytest.approx(expected)
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved, tmp_path):
@@ -129,25 +132,25 @@ def test_other_things_are_refused_and_never_run(tmp_path):
     ("info", "message"),
     [
         ({"backbone": {"name": "os:system", "fingerprint": ""}}, "needs the backbone os:system"),
-        ({"backbone": {"name": "gone", "fingerprint": ""}}, "if it moved, give --backbone"),
-        ({"backbone": {"name": "pixels", "fingerprint": "other"}}, "pixels has changed"),
+        ({"backbone": {"name": "gone", "fingerprint": ""}}, "if it moved, give `backbone`"),
+        ({"backbone": {"name": "pixels", "fingerprint": "other"}}, "pixels, which has changed"),
         ({"classifier": {"name": "os.system", "fingerprint": None}}, "Unknown classifier"),
     ],
 )
 def test_names_in_a_file_must_match_what_is_installed(saved, photos, tmp_path, info, message):
     with pytest.raises(CtxError, match=message):
-        ctx_core.predict(rewritten(saved[1], tmp_path / "odd.ctx", {"centre": None}, info), photos)
+        ctx_core.predict(rewritten(saved[1], tmp_path / "odd.ctx", dict.fromkeys(saved[0].state), info), photos)
 
 
 def test_a_file_alone_starts_no_download(saved, photos, tmp_path, monkeypatch):
-    monkeypatch.setattr("ctx_core.concepts.batches.load_backbone", pytest.fail)
+    monkeypatch.setattr("ctx_core.resolve.predictors.load_backbone", pytest.fail)
     info = {"backbone": {"name": "open_clip:stranger/model", "fingerprint": ""}}
-    with pytest.raises(CtxError, match="If you trust it, give --backbone"):
+    with pytest.raises(CtxError, match="If you trust it, give `backbone`"):
         ctx_core.predict(rewritten(saved[1], tmp_path / "hub.ctx", info=info), photos)
 
 
 def test_a_moved_backbone_is_found_by_its_fingerprint(saved, photos, tmp_path):
-    info = {"backbone": {"name": "/gone/encoder", "fingerprint": saved[0].fingerprint}}
+    info = {"backbone": {"name": "/gone/encoder", "fingerprint": saved[0].made_by.fingerprint}}
     moved = rewritten(saved[1], tmp_path / "moved.ctx", info=info)
     assert list(ctx_core.predict(moved, photos, backbone="pixels")) == list(ctx_core.predict(saved[1], photos))
 

@@ -11,8 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ctx_core
 from ctx_core import ConceptClassifier, CtxError
-from ctx_core.concepts import examples, heads, held_out
-from ctx_core.concepts.calibration import fit_line
+from ctx_core.concepts import examples, held_out, one_vs_rest
+from ctx_core.concepts.calibration import fit_platt_scaling
 
 
 def files(photos, name, start=0, stop=8):
@@ -26,7 +26,7 @@ def learn(pos, neg, **options):
 @pytest.mark.parametrize("classifier", ["auto", "svm", "prototype", "knn"])
 def test_learns_and_finds_new_images(photos, classifier):
     concept = learn(files(photos, "rings"), files(photos, "crosses"), classifier=classifier)
-    assert concept.reliable and concept.trust.low < concept.held_out_accuracy == 100
+    assert concept.reliable and concept.assessment.low < concept.held_out_accuracy == 100
     assert concept.review.suspects == [] and concept.names == []
     ranking = list(ctx_core.predict(concept, files(photos, "crosses", 8, 24), files(photos, "rings", 8, 24)))
     assert [("rings" in each.path, each.label) for each in ranking] == [(True, "positive")] * 16 + [
@@ -87,9 +87,9 @@ def test_several_classes(photos):
 
 
 def test_a_head_among_many_classes_sees_some_of_every_other(monkeypatch):
-    monkeypatch.setattr(heads, "ENOUGH_OTHERS", 6)
+    monkeypatch.setattr(one_vs_rest, "ENOUGH_OTHERS", 6)
     labels = torch.arange(4).repeat(5)
-    sides = heads.head_sides(labels, binary=False)
+    sides = one_vs_rest.sides_of(labels, binary=False)
     assert torch.equal(sides == 1, labels == torch.arange(4)[:, None])
     assert labels[sides[0] == 0].bincount().tolist() == [0, 2, 2, 2]
     features = 4 * np.eye(4)[labels.numpy()] + np.random.default_rng(0).normal(0, 0.3, (20, 4))
@@ -112,8 +112,8 @@ def test_line_is_balanced_logistic_regression():
     truth = torch.arange(4000) < 800
     scores = 50 * (torch.randn(4000, generator=torch.Generator().manual_seed(0)) + 2 * truth)
     oracle = LogisticRegression(C=1e6, class_weight="balanced").fit(scores[:, None], truth)
-    assert fit_line(scores, truth) == pytest.approx((oracle.coef_.item(), oracle.intercept_.item()), rel=0.01)
-    assert 0 < fit_line(-scores, truth).slope < 1e-3
+    assert fit_platt_scaling(scores, truth) == pytest.approx((oracle.coef_.item(), oracle.intercept_.item()), rel=0.01)
+    assert 0 < fit_platt_scaling(-scores, truth).slope < 1e-3
 
 
 @parametrize_with_checks([ConceptClassifier()])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ctx_core import Classes, CtxError, Job, LoopSettings, Model, Report, Run, Runtime, Task, Trainer, fit, setting
-from ctx_core.features.embed import with_features
+from ctx_core.features import originals, with_features
 from ctx_core.results import Table
 
 
@@ -47,8 +47,9 @@ class ProbeTrainer(Trainer[ProbeSettings]):
         if not isinstance(data.layout, Classes):
             raise CtxError("The probe needs labelled images, not Bongard problems.")
         labels, names = torch.tensor(data.layout.labels), data.layout.names
-        held_out = torch.tensor([digest[0] < 64 for digest in data.digests])  # a quarter, by content
+        held_out = torch.tensor([digest[0] < 64 for digest in originals(data)])  # a quarter, with their copies
 
+        job.run.record_used(digest for digest, spared in zip(data.digests, held_out, strict=True) if not spared)
         task = ProbeTask(data.features[~held_out], labels[~held_out], len(names), job.settings.smoothing)
         fit(task, job.settings, job.runtime, job.run)
         weights = task.linear.cpu().state_dict()

@@ -1,7 +1,6 @@
 """A rule."""
 
-from ctx_logic.rules.base import Rule
-from ctx_logic.rules.knowledge import Knowledge
+from ctx_logic import Knowledge, Rule
 
 
 class SomeClass(Rule):

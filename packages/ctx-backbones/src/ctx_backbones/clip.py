@@ -14,9 +14,7 @@ from ctx_backbones.clip_tokens import load_tokenizer, tokenizer_files
 from ctx_backbones.photos import PhotoBackbone
 from ctx_backbones.preprocessing import Preprocessing, width_and_height
 from ctx_backbones.weights import WithoutInitialization, loading, model_file, read_weights
-from ctx_core import progress
-from ctx_core.errors import CtxError
-from ctx_core.runtime import Runtime
+from ctx_core import CtxError, Runtime, progress
 from ctx_core.storage import reading
 
 CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)

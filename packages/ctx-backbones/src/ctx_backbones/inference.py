@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 import ctx_ops
-from ctx_core.runtime import Runtime
+from ctx_core import Runtime
 
 
 def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:

@@ -14,9 +14,8 @@ from torch import Tensor, nn
 
 from ctx_backbones import inference
 from ctx_backbones.preprocessing import Preprocessing
-from ctx_core.backbones import Backbone
-from ctx_core.features.digests import file_fingerprint
-from ctx_core.runtime import Runtime
+from ctx_core import Backbone, Runtime
+from ctx_core.storage import file_fingerprint
 
 JITTER = 0.2
 GREY_CHANCE = 0.1

@@ -5,7 +5,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from ctx_core.backbones import Backbone
+from ctx_core import Backbone
 
 SIDE = 16
 

@@ -11,7 +11,7 @@ from torch import nn
 from ctx_backbones.photos import PhotoBackbone
 from ctx_backbones.preprocessing import Preprocessing, width_and_height
 from ctx_backbones.weights import WithoutInitialization, loading, model_file
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.storage import reading
 
 FRAMING = {"squash": "squash", "border": "longest"}

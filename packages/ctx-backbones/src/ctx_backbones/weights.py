@@ -11,7 +11,7 @@ import safetensors
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.storage import reading
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def model_file(source: str, filename: str, fetch_rest: Callable[[], object] = la
     except Exception as error:  # the hub's own errors, and those of whichever HTTP client it uses
         raise CtxError(
             f"Cannot download {filename} of {source} ({type(error).__name__}). Check the name and the connection, "
-            "or name a local copy with --backbone open_clip:FOLDER or timm:FOLDER."
+            "or name a local copy with `backbone` open_clip:FOLDER or timm:FOLDER."
         ) from error
     with suppress(CtxError):  # whatever needs a missing file will say so
         fetch_rest()

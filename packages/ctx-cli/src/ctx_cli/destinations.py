@@ -14,7 +14,7 @@ def check_outputs(
 ) -> None:
     """Checks the report, and that it, the other `files` and the `folders` are apart from each other and the inputs."""
     from ctx_core import distributed
-    from ctx_core.outputs import check_apart
+    from ctx_core.storage.outputs import check_apart
 
     if distributed.rank() > 0:
         return

@@ -6,10 +6,13 @@ import os
 import pkgutil
 import sys
 from collections.abc import Collection, Sequence
+from typing import Annotated, Any
 
 import typer
 
+import ctx_core
 from ctx_cli import commands
+from ctx_cli.messages import use_flags
 from ctx_cli.render import status
 from ctx_core.errors import CtxError
 
@@ -29,7 +32,9 @@ def run(args: Sequence[str]) -> int:
     try:
         with status.shown():
             app, args = _app(list(args))
-            app(args, prog_name="ctx")
+            group: Any = typer.main.get_command(app)
+            use_flags(flag for each in group.commands.values() for option in each.params for flag in option.opts)
+            group(args, prog_name="ctx")
     except SystemExit as stop:
         return int(stop.code or 0)
     except CtxError as error:
@@ -48,7 +53,7 @@ def _app(args: list[str]) -> tuple[typer.Typer, list[str]]:
     app = typer.Typer(
         help=HELP, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
     )
-    app.callback()(lambda: None)  # keeps the subcommand's name required, even if it is the only one loaded
+    app.callback()(_top_level)  # also keeps the subcommand's name required, even if it is the only one loaded
     modules = {module.name.rstrip("_"): module.name for module in pkgutil.iter_modules(commands.__path__)}
     if args and args[0] in modules:
         module = importlib.import_module(f"{commands.__name__}.{modules[args[0]]}")
@@ -58,6 +63,18 @@ def _app(args: list[str]) -> tuple[typer.Typer, list[str]]:
         module = importlib.import_module(f"{commands.__name__}.{modules[name]}")
         app.command(name, help=module.command.__doc__)(lambda: None)
     return app, args
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"ctx {ctx_core.__version__}")
+        raise typer.Exit
+
+
+def _top_level(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _repeat_flags(args: list[str], several: Collection[str]) -> list[str]:

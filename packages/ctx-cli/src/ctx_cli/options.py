@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import ctx_core
 from ctx_core.errors import CtxError
 
 
@@ -24,6 +25,9 @@ Crop = Annotated[bool, Option("--crop", help="Bongard-HOI: use the annotated box
 Annotations = Annotated[
     str, Option("--annotations", metavar="auto|full|clean", help="Bongard-HOI: which training annotations.")
 ]
+DatasetOptions = Annotated[
+    list[str] | None, Option("--dataset-option", metavar="NAME=VALUE", help="A setting of the dataset's own reader.")
+]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where to compute.")]
 Precision = Annotated[str, Option("--precision", metavar="auto|fp32|bf16|fp16", help="Of encoders and Transformers.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
@@ -31,3 +35,10 @@ Force = Annotated[bool, Option("--force", help="Replace an output file even if c
 ReportFile = Annotated[
     Path | None, Option("--report", metavar="FILE.html", callback=_html_path, help="Also write a self-contained page.")
 ]
+
+
+def read_options(
+    dataset: str | None, crop: bool, annotations: str, settings: list[str] | None
+) -> "ctx_core.ReadOptions":
+    pairs = (setting.partition("=") for setting in settings or [])
+    return ctx_core.ReadOptions(dataset, crop, annotations, {name: value for name, _, value in pairs})

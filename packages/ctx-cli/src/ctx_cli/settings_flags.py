@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from ctx_core.training.settings import check_names, flag, name_taken
+from ctx_cli.messages import flag
+from ctx_core.training.settings import check_names, name_taken
 
 PREFIX = "setting_"  # keeps their parameters apart from the command's own
 

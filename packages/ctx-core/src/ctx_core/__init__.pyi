@@ -1,7 +1,10 @@
 from .backbones import Backbone as Backbone
-from .backbones import load_backbone as load_backbone
+from .classifiers import BaseClassifier as BaseClassifier
 from .classifiers import Classifier as Classifier
 from .concepts import Concept as Concept
+from .concepts import ConceptSet as ConceptSet
+from .concepts import Prediction as Prediction
+from .concepts import Ranking as Ranking
 from .concepts import learn as learn
 from .concepts import load_concept as load_concept
 from .concepts import load_concepts as load_concepts
@@ -13,24 +16,27 @@ from .datasets import Embedded as Embedded
 from .datasets import Reader as Reader
 from .datasets import ReadOptions as ReadOptions
 from .datasets import read_dataset as read_dataset
-from .drawings.export import generate as generate
 from .errors import CtxError as CtxError
+from .evaluation import Evaluation as Evaluation
 from .evaluation import Protocol as Protocol
 from .evaluation import evaluate as evaluate
 from .features.embed import embed as embed
 from .hooks import hookimpl as hookimpl
 from .hooks import lazy as lazy
 from .images import ImageRef as ImageRef
-from .mimic.authors import import_checkpoint as import_checkpoint
+from .predictors import Predictor as Predictor
+from .resolve import Model as Model
+from .resolve import Run as Run
+from .resolve import load_backbone as load_backbone
+from .resolve import load_run as load_run
 from .results import Report as Report
 from .runtime import Runtime as Runtime
 from .training import Job as Job
 from .training import LoopSettings as LoopSettings
-from .training import Model as Model
-from .training import Run as Run
 from .training import Task as Task
 from .training import Trainer as Trainer
 from .training import fit as fit
 from .training import setting as setting
-from .training.api import load_run as load_run
 from .training.api import train as train
+
+__version__: str

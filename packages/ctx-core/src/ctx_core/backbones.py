@@ -3,13 +3,12 @@
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 from torch import Tensor, nn
 
 from ctx_core.errors import CtxError
-from ctx_core.registry import plugins
 from ctx_core.runtime import Runtime
 
 DEFAULT_BACKBONE = "siglip2-b16"
@@ -23,6 +22,7 @@ class Backbone(ABC):
     batch_size = 8  # images that one CPU thread encodes at a time
     pretrained = True  # False for random weights, which only a trainer may use
     has_text = False  # whether `encode_text` works
+    grey = False  # whether `preprocess` also takes mode L, which spares grey pictures two conversions
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -50,20 +50,17 @@ class Backbone(ABC):
 
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
         """Features [N, D] of texts, in the space of the image features, in fp32 on the CPU."""
-        raise CtxError(f"The backbone {self.name} cannot read text. Use one that can, such as clip-vit-b32.")
+        raise CtxError(f"The backbone {self.name} cannot read text. Use one that can, such as {DEFAULT_BACKBONE}.")
 
 
-def load_backbone(name: str | Path | Backbone) -> Backbone:
-    """A backbone by its registered name, or the encoder of a trained run."""
-    if isinstance(name, Backbone):
-        return name
-    if str(name) not in plugins().names("backbone") and Path(name).is_dir():
-        from ctx_core.training.api import load_run
+class BackboneId(NamedTuple):
+    """Which backbone made some features. Name and fingerprint are None for features that were made elsewhere."""
 
-        backbone = load_run(name).backbone
-        if backbone is None:
-            raise CtxError(f"The run {name} was trained on a feature file and has no encoder. Name a backbone.")
-        return backbone
-    created: Backbone = plugins().create("backbone", str(name))
-    created.name = created.name or str(name)
-    return created
+    name: str | None = None
+    fingerprint: str | None = None
+    width: int | None = None  # of the features, where it is known
+    loaded: Backbone | None = None  # the backbone itself, where it is at hand
+
+    @classmethod
+    def of(cls, backbone: Backbone | None, width: int | None = None) -> "BackboneId":
+        return cls(backbone.name, backbone.fingerprint(), width, backbone) if backbone else cls(width=width)

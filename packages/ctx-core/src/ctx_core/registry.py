@@ -56,6 +56,10 @@ class Registry:
     def names(self, kind: str) -> list[str]:
         return sorted({entry.name for entry in self.entries[kind]})
 
+    def has(self, kind: str, name: str) -> bool:
+        family, colon, _ = name.partition(":")
+        return family + colon in self.names(kind)
+
     def create(self, kind: str, name: str, *args: Any) -> Any:
         """Calls the factory of `name`, or of its `family:`, with `args`."""
         family, colon, member = name.partition(":")

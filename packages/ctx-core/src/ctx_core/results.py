@@ -45,7 +45,7 @@ class Gallery:
 
 @dataclass
 class Report:
-    summary: dict[str, Any]  # what `--json` prints
+    summary: dict[str, Any]  # what `json` prints
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)

@@ -28,7 +28,7 @@ class Runtime:
         if precision == "auto":
             precision = "bf16" if _has_bf16(chosen) else "fp32"
         if precision not in DTYPES:
-            raise unknown_name("--precision", precision, ["auto", *DTYPES])
+            raise unknown_name("`precision`", precision, ["auto", *DTYPES])
         return cls(chosen, precision)
 
     @property
@@ -47,7 +47,7 @@ def _device(name: str) -> torch.device:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError, ImportError) as error:
         reason = str(error).splitlines()[0].partition(". ")[0]
-        raise CtxError(f"--device {name} cannot be used ({reason}). Try --device cpu.") from error
+        raise CtxError(f"`device` {name} cannot be used ({reason}). Try `device='cpu'`.") from error
     if device.type == "cuda":
         torch.cuda.set_device(device)
     return device

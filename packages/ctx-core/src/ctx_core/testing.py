@@ -1,18 +1,34 @@
 """Conformance checks for plugin authors. Each raises AssertionError, saying which promise was broken."""
 
 import random
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import safetensors.torch
 import torch
 from PIL import Image
 from torch import Tensor
 
+from ctx_core import storage
 from ctx_core.backbones import Backbone
 from ctx_core.classifiers import Classifier
+from ctx_core.classifiers.base import BaseClassifier
+from ctx_core.classifiers.normalization import normalized
 from ctx_core.datasets import Classes, Reader, ReadOptions
+from ctx_core.datasets.inputs import Data, as_dataset, listed
+from ctx_core.datasets.recognition import with_settings
 from ctx_core.episodes import side_labels
+from ctx_core.features.embed import with_features
+from ctx_core.resolve.models import Run, load_backbone
+from ctx_core.resolve.predictors import RunPredictor
+from ctx_core.results import Report
 from ctx_core.runtime import Runtime
+from ctx_core.storage.runs import MODEL
+from ctx_core.training import Job
+from ctx_core.training.settings import make_settings
+from ctx_core.training.trainer import Trainer
 
 
 def check_classifier(classifier: Classifier, channels: int = 24, tolerance: float = 1e-3) -> None:
@@ -41,6 +57,14 @@ def check_classifier(classifier: Classifier, channels: int = 24, tolerance: floa
     same(torch.cat([classifier(support, labels, one) for one in query.split(1, 1)], 1), "the other queries")
     one_each = classifier(support[:, 3:5], labels[:, 3:5], query)
     _require(bool(one_each.isfinite().all()), "one support a side must give finite scores")
+
+    if isinstance(classifier, BaseClassifier):
+        state = classifier.fit(support[0], labels[:1])
+        stored = safetensors.torch.load(storage.serialize("state", state, {}))
+        fitted = classifier.score(stored, support[0], labels[:1], query[0])
+        direct = normalized(classifier, classifier.default_norm)(support[:1], labels[:1], query[:1]).T
+        _require(fitted.shape == (3, 1), f"`score` must give [N, H] = [3, 1], not {list(fitted.shape)}")
+        _require(torch.allclose(fitted, direct, tolerance, tolerance), "`fit` and `score` must agree with calling it")
 
 
 def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:
@@ -74,7 +98,7 @@ def check_reader(reader: Reader, sample: Path, empty_folder: Path) -> None:
     """It recognises a sample of its layout and nothing else, and lists it the same way twice."""
     _require(reader.recognises(sample), "it must recognise its own layout")
     _require(not reader.recognises(empty_folder), "it must not recognise an empty folder")
-    dataset, again = reader.read(sample, ReadOptions()), reader.read(sample, ReadOptions())
+    dataset, again = (reader.read(sample, with_settings(reader, ReadOptions())) for _ in range(2))
     _require((dataset.images, dataset.layout) == (again.images, again.layout), "reading twice must give the same")
     if isinstance(layout := dataset.layout, Classes):
         _require(len(layout.labels) == len(dataset.images), "every image must have one label")
@@ -82,6 +106,41 @@ def check_reader(reader: Reader, sample: Path, empty_folder: Path) -> None:
     else:
         rows = {i for problems in layout.splits.values() for p in problems for i in p.positives + p.negatives}
         _require(rows <= set(range(len(dataset.images))), "problems must hold indices of images")
+
+
+def check_trainer(
+    trainer: Trainer[Any], data: Data | None, backbone: str | Backbone | None = None, **settings: Any
+) -> None:
+    """Trains twice with `settings`, which should be brief. Its runs must repeat, load, and serve as they claim to."""
+    runtime, models = Runtime.choose("cpu", "fp32"), []
+    dataset, name = None if data is None else as_dataset(data), load_backbone(backbone).name if backbone else None
+    chosen = make_settings(trainer.settings, {**trainer.preset("default", dataset, name), **settings})
+    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng([]):
+        for attempt in "ab":
+            with Run.new(Path(folder, attempt), {"trainer": "checked"}) as run:
+                torch.manual_seed(0)
+                report = trainer.train(Job(chosen, "default", dataset, ReadOptions(), backbone, runtime, run))
+                _require(isinstance(report, Report), "`train` must return a Report")
+                _require((run.path / MODEL).exists(), "`train` must call `job.run.save_model`")
+                run.finish(report.to_json())
+            models.append(Run.open(run.path).read_model()[0])
+        _require(
+            all(torch.allclose(models[0][key], models[1][key], atol=1e-4) for key in models[0]),
+            "training must take its randomness from torch's seed or its own setting",
+        )
+        model = trainer.load(Run.open(run.path), runtime)
+        _require(
+            any(part is not None for part in vars(model).values()),
+            "`load` must give a backbone, a classifier or a labeller",
+        )
+        sample = with_features(dataset or listed(np.zeros((64, 64), np.uint8), "blank"), model.backbone, runtime)
+        if model.classifier is not None:
+            check_classifier(model.classifier, sample.features.shape[1])
+        if model.labeller is not None:
+            predictor = RunPredictor("The run", model)
+            probabilities = predictor(sample.features[:8])
+            sums = probabilities.sum(1) if predictor.exclusive else probabilities.amax(1).clamp_min(1)
+            _require(bool(((sums - 1).abs() < 1e-3).all()), "the labeller must give probabilities")
 
 
 def _require(kept: bool, promise: str) -> None:

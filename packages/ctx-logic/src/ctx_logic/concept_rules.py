@@ -4,50 +4,48 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from ctx_core.concepts import Concept
-from ctx_core.concepts.judges import Features, Judge, Source, Verdicts, open_concepts, predicate_names, yes_or_no
-from ctx_core.errors import CtxError
-from ctx_core.training.runs import is_run
+from ctx_core import Concept, ConceptSet, CtxError, Predictor
+from ctx_core.concepts import load_predictor
+from ctx_core.predictors import SIDES
 from ctx_logic.formulas.propositions import Proposition
 
-FLAG = "--rule"
 
-
-def combine(concepts: Source, rule: str) -> Judge:
+def combine(concepts: str | Path | Concept | Mapping[str, Concept], rule: str) -> Predictor:
     """A rule over a folder of concepts, a mapping from names to concepts, or the classes of one concept."""
-    if isinstance(concepts, str | Path) and is_run(concepts):
-        raise CtxError(f"{FLAG} combines concepts, and {concepts} is a run. Give a folder of .ctx files.")
-    opened = open_concepts(concepts)
-    if isinstance(opened, Concept):
-        unnamed = "positive" if opened.binary else "The concept"
-        opened = {Path(concepts).stem if isinstance(concepts, str | Path) else unnamed: opened}
-    return RuleOverConcepts(opened, rule)
+    loaded = load_predictor(concepts)
+    if isinstance(loaded, Concept):
+        unnamed = "positive" if loaded.binary else "The concept"
+        loaded = ConceptSet({Path(concepts).stem if isinstance(concepts, str | Path) else unnamed: loaded})
+    if not isinstance(loaded, ConceptSet):
+        raise CtxError(f"`rule` combines concepts, and {concepts} is a run. Give a folder of .ctx files.")
+    return RuleOverConcepts(loaded, rule)
 
 
-class RuleOverConcepts(Judge):
+class RuleOverConcepts(ConceptSet):
     """The rule's exact probability, where concepts are independent and the classes of one exclude each other."""
 
-    def __init__(self, concepts: Mapping[str, Concept], rule: str) -> None:
-        names: list[str] = []
-        columns: dict[str, range] = {}
-        for key, concept in concepts.items():
-            own = predicate_names({key: concept})
-            columns[key] = range(len(names), len(names) + len(own))
-            names += own
-        self.rule = Proposition(rule, names, FLAG, [columns[key] for key in concepts if not concepts[key].binary])
+    exclusive = True
+
+    def __init__(self, every: ConceptSet, rule: str) -> None:
+        names, columns = every.classes, every.columns
+        self.rule = Proposition(
+            rule, names, "`rule`", [columns[key] for key, c in every.concepts.items() if not c.binary]
+        )
         if twice := [names[column] for column in self.rule.used if names.count(names[column]) > 1]:
-            raise CtxError(f"{FLAG}: two of the concepts have the name {min(twice)}. Rename or remove one.")
+            raise CtxError(f"`rule`: two of the concepts have the name {min(twice)}. Rename or remove one.")
         wanted = set(self.rule.relevant or self.rule.used)  # a constant rule still needs a backbone to read images
-        needed = {key: concept for key, concept in concepts.items() if wanted.intersection(columns[key])}
-        super().__init__(needed)
-        self.columns = [columns[key] for key in needed]
+        super().__init__({key: concept for key, concept in every.concepts.items() if wanted.intersection(columns[key])})
+        self.classes, self.columns = SIDES, {key: columns[key] for key in self.concepts}
         # No prior moves a constant rule, whose logit is infinite.
         self.even_odds = float(self.rule(torch.zeros(len(names), dtype=torch.float64))) if self.rule.relevant else 0.0
 
-    def __call__(self, features: Features, shift: float) -> Verdicts:
-        found = [self.log_probabilities(concept, features) for concept in self.concepts]
-        logits = found[0].new_zeros(len(found[0]), len(self.rule.names.names))
-        for concept, columns, logs in zip(self.concepts, self.columns, found, strict=True):
+    def log_probabilities(self, features: Tensor) -> Tensor:
+        logits = features.new_zeros(len(features), len(self.rule.names.names))
+        for (concept, own), columns in zip(self.each(features), self.columns.values(), strict=True):
+            logs = concept.log_probabilities(own)
             logits[:, columns.start : columns.stop] = logs.diff() if concept.binary else logs
-        return yes_or_no(self.rule(logits) + shift)
+        logit = self.rule(logits)
+        return F.logsigmoid(torch.stack([-logit, logit], 1))

@@ -6,10 +6,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import ctx_core
 from ctx_cli.destinations import check_outputs, paths_among
-from ctx_cli.options import BackboneName, DatasetName, Device, Force, Json, Precision, ReportFile
-from ctx_cli.render.text import show
+from ctx_cli.options import (
+    BackboneName,
+    DatasetName,
+    DatasetOptions,
+    Device,
+    Force,
+    Json,
+    Precision,
+    ReportFile,
+    read_options,
+)
+from ctx_cli.render.reports import show
 
 
 def command(
@@ -22,6 +31,7 @@ def command(
     report: ReportFile = None,
     force: Force = False,
     dataset: DatasetName = None,
+    dataset_option: DatasetOptions = None,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
@@ -37,7 +47,7 @@ def command(
         studies=study or STUDIES,
         backbone=backbone,
         preset=preset,
-        options=ctx_core.ReadOptions(dataset),
+        options=read_options(dataset, False, "auto", dataset_option),
         device=device,
         precision=precision,
         **settings,

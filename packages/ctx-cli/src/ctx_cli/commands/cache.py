@@ -13,12 +13,15 @@ def command(
     json: Json = False,
 ) -> None:
     """Show or clear the feature store."""
-    from ctx_core.features.store import FeatureStore, clear_store
+    from ctx_core.storage.store import FeatureStore, clear_store
 
     if clear:
         clear_store()
     with FeatureStore() as store:
-        contents, size = store.contents(), store.path.stat().st_size if store.path.exists() else 0
+        contents, size = (
+            [row for row in store.contents() if row[1]],
+            store.path.stat().st_size if store.path.exists() else 0,
+        )
     if json:
         spaces = [{"backbone": name, "features": count} for name, count in contents]
         return show_json({"path": str(store.path), "bytes": size, "backbones": spaces})

@@ -11,9 +11,9 @@ def command(device: Device = "auto", precision: Precision = "auto", json: Json =
     import torch
 
     import ctx_ops
-    from ctx_core.features.store import store_path
     from ctx_core.registry import plugins
     from ctx_core.runtime import Runtime
+    from ctx_core.storage.store import store_path
 
     runtime = Runtime.choose(device, precision)
     facts = {

@@ -6,8 +6,20 @@ from typing import Annotated
 from typer import Option
 
 import ctx_core
-from ctx_cli.options import Annotations, BackboneName, Crop, Data, DatasetName, Device, Force, Json, Precision
-from ctx_cli.render.text import show
+from ctx_cli.options import (
+    Annotations,
+    BackboneName,
+    Crop,
+    Data,
+    DatasetName,
+    DatasetOptions,
+    Device,
+    Force,
+    Json,
+    Precision,
+    read_options,
+)
+from ctx_cli.render.reports import show
 
 
 def command(
@@ -18,6 +30,7 @@ def command(
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
+    dataset_option: DatasetOptions = None,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
@@ -25,7 +38,7 @@ def command(
     """Encode a dataset's images into the feature store."""
     from ctx_core.results import Report, Table
 
-    options = ctx_core.ReadOptions(dataset, crop, annotations)
+    options = read_options(dataset, crop, annotations, dataset_option)
     embedded = ctx_core.embed(data, backbone, out=out, force=force, options=options, device=device, precision=precision)
     images, channels = embedded.features.shape
     counts = {"images": images, "encoded": embedded.encoded, "cached": images - embedded.encoded}

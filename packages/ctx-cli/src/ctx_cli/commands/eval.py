@@ -14,13 +14,15 @@ from ctx_cli.options import (
     Crop,
     Data,
     DatasetName,
+    DatasetOptions,
     Device,
     Force,
     Json,
     Precision,
     ReportFile,
+    read_options,
 )
-from ctx_cli.render.text import show
+from ctx_cli.render.reports import show
 from ctx_core.errors import CtxError
 
 LONGEST_RANGE = 100
@@ -47,6 +49,7 @@ def command(
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
+    dataset_option: DatasetOptions = None,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
@@ -61,7 +64,7 @@ def command(
         norm or [],
         backbone=backbone,
         protocol=ctx_core.Protocol(counts or [None], flips, episodes, seed, hierarchy),
-        options=ctx_core.ReadOptions(dataset, crop, annotations),
+        options=read_options(dataset, crop, annotations, dataset_option),
         device=device,
         precision=precision,
     )

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ctx_cli.options import Json
-from ctx_cli.render.text import show
+from ctx_cli.render.reports import show
 
 
 def command(
@@ -19,7 +19,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Draw Bongard problems, in the layout of Bongard-LOGO."""
-    from ctx_core.drawings.export import NAME, generate
+    from ctx_bongard.generator.export import NAME, generate
     from ctx_core.results import Report, Table
 
     ids = generate(out, problems=problems, splits=split, shapes=shapes, size=size, seed=seed)

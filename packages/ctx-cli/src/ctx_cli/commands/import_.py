@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-import ctx_core
+import ctx_bongard
 from ctx_cli.options import Json
 from ctx_cli.render.text import show_json
 
@@ -17,5 +17,5 @@ def command(
     json: Json = False,
 ) -> None:
     """Convert a checkpoint of the paper's authors into a run."""
-    run = ctx_core.import_checkpoint(checkpoint, out, backbone)
+    run = ctx_bongard.import_checkpoint(checkpoint, out, backbone)
     show_json({"run": str(run)}) if json else print(f"Saved the run in {run}")

@@ -8,8 +8,8 @@ from typer import Option
 import ctx_core
 from ctx_cli.destinations import check_outputs
 from ctx_cli.options import BackboneName, Device, Force, Json, Precision, ReportFile
+from ctx_cli.render.reports import show
 from ctx_cli.render.status import note
-from ctx_cli.render.text import show
 from ctx_core.errors import CtxError
 
 SEVERAL = ("--pos", "--neg")

@@ -33,15 +33,15 @@ def command(
 ) -> None:
     """Rank images by a concept, a rule over concepts, or a run."""
     from ctx_cli.render import predictions, spreadsheet
-    from ctx_core.outputs import check_folder
+    from ctx_core.storage.outputs import check_folder
 
     check_outputs(report, force, [concept, *_parts(concept), *paths], {"--csv": csv}, {"--copy-to": copy_to})
     if csv:
         spreadsheet.CSV.check(csv, force)
     if copy_to:
         check_folder(copy_to, copy_to)
-    judge = concept if rule is None else ctx_logic.combine(concept, rule)
-    ranking = ctx_core.predict(judge, paths, prior=prior, backbone=backbone, device=device, precision=precision)
+    predictor = concept if rule is None else ctx_logic.combine(concept, rule)
+    ranking = ctx_core.predict(predictor, paths, prior=prior, backbone=backbone, device=device, precision=precision)
 
     if csv:
         spreadsheet.write_csv(csv, ranking.top(top), force)

@@ -11,9 +11,21 @@ from typer import Argument, Option
 
 import ctx_core
 from ctx_cli.destinations import check_outputs, paths_among
-from ctx_cli.options import Annotations, BackboneName, Crop, DatasetName, Device, Force, Json, Precision, ReportFile
+from ctx_cli.options import (
+    Annotations,
+    BackboneName,
+    Crop,
+    DatasetName,
+    DatasetOptions,
+    Device,
+    Force,
+    Json,
+    Precision,
+    ReportFile,
+    read_options,
+)
+from ctx_cli.render.reports import show
 from ctx_cli.render.status import note
-from ctx_cli.render.text import show
 
 
 def command(
@@ -28,6 +40,7 @@ def command(
     dataset: DatasetName = None,
     crop: Crop = False,
     annotations: Annotations = "auto",
+    dataset_option: DatasetOptions = None,
     device: Device = "auto",
     precision: Precision = "auto",
     json: Json = False,
@@ -43,7 +56,7 @@ def command(
         preset=preset,
         out=out,
         resume=resume,
-        options=ctx_core.ReadOptions(dataset, crop, annotations),
+        options=read_options(dataset, crop, annotations, dataset_option),
         device=device,
         precision=precision,
         **settings,

@@ -12,9 +12,9 @@ import jinja2
 from ctx_cli.render.status import printable
 from ctx_cli.render.text import cell_text, numeric_columns
 from ctx_core.images import ImageRef, UnreadableImage, load_image
-from ctx_core.outputs import Output
-from ctx_core.places import Shortener, common_folder
 from ctx_core.results import Plot, Report
+from ctx_core.storage.outputs import Output
+from ctx_core.storage.places import Shortener, common_folder
 
 THUMBNAIL = 200
 OPENING = re.compile(  # of every page that any release has written

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 from ctx_core.concepts import Prediction
-from ctx_core.outputs import Output
+from ctx_core.storage.outputs import Output
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 HEADER = ",".join(Prediction._fields)

@@ -6,9 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from ctx_cli.messages import with_flags
 from ctx_core import distributed, progress
 
-LOGGERS = ("ctx_core", "ctx_backbones", "ctx_logic", "ctx_cli")
+LOGGERS = ("ctx_core", "ctx_backbones", "ctx_bongard", "ctx_logic", "ctx_cli")
 QUIET_START_S = 0.3  # a job shorter than this shows nothing
 LINE_EVERY_S = 10.0  # where stderr is not a terminal
 CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(10), *range(11, 32), *range(127, 160))}
@@ -21,11 +22,11 @@ def printable(text: str) -> str:
 
 def note(message: str) -> None:
     if distributed.rank() == 0:
-        print(printable(message), file=sys.stderr)
+        print(printable(with_flags(message)), file=sys.stderr)
 
 
 def error(message: str) -> None:
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(with_flags(message))}", file=sys.stderr)
 
 
 class _Notes(logging.Handler):

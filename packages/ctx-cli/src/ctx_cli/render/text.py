@@ -5,31 +5,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ctx_cli.render.status import note, printable
-from ctx_core import distributed
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from ctx_core.images import Skipped
-    from ctx_core.results import Cell, Report, Table
+    from ctx_core.results import Cell, Table
 
 SKIPPED_SHOWN = 10
-
-
-def show(report: "Report", as_json: bool, page: "Path | None" = None, title: str = "ctx", force: bool = False) -> None:
-    """Prints a report, then writes it as HTML to `page`, if there is one."""
-    if distributed.rank() > 0:
-        return
-    show_skipped(report.skipped)
-    if as_json:
-        show_json(report.to_json())
-    elif report.tables:
-        print("\n\n".join(map(table_text, report.tables)))
-    if page:
-        from ctx_cli.render.html import write_page
-
-        write_page(page, title, report, force)
-        note(f"Wrote {page}")
 
 
 def show_json(value: Any) -> None:

@@ -3,14 +3,13 @@
 import torch
 from torch import Tensor
 
-from ctx_core.backbones import Backbone
+from ctx_core.classifiers.base import BaseClassifier
 
 
-class NearestNeighbours:
+class NearestNeighbours(BaseClassifier):
     """The mean vote, +1 or -1, of the k supports with the highest cosine. A tie counts as negative."""
 
-    def __init__(self, backbone: Backbone | None = None, k: int = 3) -> None:
-        self.k = k
+    k = 3
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         lengths = torch.linalg.vector_norm(support, dim=-1).clamp_min(1e-12)  # the query's length changes no rank

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
-import ctx_ops
-from ctx_core.classifiers.base import Classifier
+from ctx_core.classifiers.base import Classifier, with_defaults
 from ctx_core.errors import CtxError, unknown_name
 
 NORMS = ("support", "none", "l2", "train")
@@ -33,22 +32,18 @@ def normalized(classifier: Classifier, norm: str, statistics: Statistics | None 
     `support` is (f - mean) / (std + 1e-4) per channel over the episode's supports, `train` the same with
     `statistics`, and `l2` gives every vector unit length.
     """
-    if norm == "none" or getattr(classifier, "norm", None):
+    classifier = with_defaults(classifier)
+    if norm == "none" or classifier.norm:
         return classifier
     if norm not in NORMS:
-        raise unknown_name("--norm", norm, NORMS)
+        raise unknown_name("`norms`", norm, NORMS)
     if norm == "l2":
         return lambda support, labels, query: classifier(
             F.normalize(support, dim=-1), labels, F.normalize(query, dim=-1)
         )
     if norm == "train":
         if statistics is None:
-            raise CtxError("--norm train needs a dataset with a training split.")
+            raise CtxError("`norms='train'` needs a dataset with a training split.")
         standardize = statistics.standardize
         return lambda support, labels, query: classifier(standardize(support), labels, standardize(query))
-
-    def standardized(support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
-        support, query = ctx_ops.standardize(support, query, labels >= 0)
-        return classifier(support, labels, query)
-
-    return getattr(classifier, "standardized", standardized)
+    return classifier.standardized

@@ -3,14 +3,11 @@
 from torch import Tensor
 
 import ctx_ops
-from ctx_core.backbones import Backbone
+from ctx_core.classifiers.base import BaseClassifier
 
 
-class Prototype:
+class Prototype(BaseClassifier):
     """cos(query, mean of the positives) - cos(query, mean of the negatives)"""
-
-    def __init__(self, backbone: Backbone | None = None) -> None:
-        pass
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor, standardize: bool = False) -> Tensor:
         cosines = ctx_ops.prototype_scores(support, labels, query, standardize=standardize)  # [B, Q, 2]

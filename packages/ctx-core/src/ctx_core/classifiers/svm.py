@@ -4,14 +4,13 @@ import torch
 from torch import Tensor
 
 import ctx_ops
-from ctx_core.backbones import Backbone
+from ctx_core.classifiers.base import BaseClassifier
 
 
-class SVM:
+class SVM(BaseClassifier):
     """The signed distance to the hyperplane of hinge loss with an unpenalised intercept."""
 
-    def __init__(self, backbone: Backbone | None = None, c: float = 1.0) -> None:
-        self.c = c
+    c = 1.0
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         return distance_to_hyperplane(query, *ctx_ops.svm_fit(support, labels, self.c))

@@ -9,7 +9,7 @@ NEWTON_STEPS = 25
 LEAST_SLOPE = 0.01  # for scores of unit size: where they say nothing, the ranking is still the classifier's
 
 
-class Line(NamedTuple):
+class PlattScaling(NamedTuple):
     slope: float = 1.0
     intercept: float = 0.0
 
@@ -17,7 +17,7 @@ class Line(NamedTuple):
         return self.slope * scores + self.intercept
 
 
-def fit_line(scores: Tensor, truth: Tensor) -> Line:
+def fit_platt_scaling(scores: Tensor, truth: Tensor) -> PlattScaling:
     """Logistic regression of truth [N], which has both values, on held-out scores [N]. Both sides weigh the same.
 
     Weak priors, a slope near 1 for scores of unit size and an intercept near 0, keep a perfect split finite.
@@ -32,4 +32,4 @@ def fit_line(scores: Tensor, truth: Tensor) -> Line:
         p = (x @ line).sigmoid()
         gradient = x.T @ (weight * (p - truth)) + precision * (line - prior)
         line -= torch.linalg.solve(x.T * (weight * p * (1 - p)) @ x + precision.diag(), gradient)
-    return Line(float(line[0].clamp_min(LEAST_SLOPE) / size), float(line[1]) if line[0] > LEAST_SLOPE else 0.0)
+    return PlattScaling(float(line[0].clamp_min(LEAST_SLOPE) / size), float(line[1]) if line[0] > LEAST_SLOPE else 0.0)

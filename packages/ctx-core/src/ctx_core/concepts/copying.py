@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ctx_core.concepts.copies import digests_of, record_copy, recorded_copies
+from ctx_core.concepts.copy_records import digests_of, record_copy, recorded_copies
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of_open_file
 from ctx_core.images import Skipped, images_in, subfolders
+from ctx_core.storage.digests import digest_of_open_file
 
 LONGEST_STEM = 200  # bytes; leaves room for a digest and a suffix
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ class Destination:
             try:
                 copied += self._copy(Path(path), digest, self._subfolder(label))
             except OSError as error:
-                message = f"Cannot copy {path} into {self.folder}: {error.strerror}. Choose another --copy-to."
+                message = f"Cannot copy {path} into {self.folder}: {error.strerror}. Choose another `copy_to`."
                 raise CtxError(message) from error
         return copied, skipped
 

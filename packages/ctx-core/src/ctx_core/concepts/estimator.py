@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ctx_core.auto import Auto
-from ctx_core.backbones import load_backbone
+from ctx_core.classifiers.auto import Auto
 from ctx_core.concepts.examples import MAX_EXAMPLES
-from ctx_core.concepts.heads import class_logits, fit_heads
+from ctx_core.concepts.one_vs_rest import class_logits, class_scores, sides_of
+from ctx_core.resolve.models import load_backbone
 from ctx_core.runtime import Runtime
 
 
@@ -36,13 +36,19 @@ class ConceptClassifier(ClassifierMixin, BaseEstimator):
         if len(labels) > MAX_EXAMPLES:
             raise ValueError(f"X has {len(labels):,} samples, and at most {MAX_EXAMPLES:,} are allowed.")
         auto = Auto(load_backbone(self.backbone) if self.backbone else None, self.hints)
-        self.heads_ = fit_heads(auto, "auto", self._tensor(features), torch.tensor(labels), len(self.classes_) == 2)
+        support = self._tensor(features)
+        sides = sides_of(torch.tensor(labels), len(self.classes_) == 2).to(support.device)
+        self.fitted_ = auto.fit(support, sides), support, sides
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         check_is_fitted(self)
         features = self._tensor(validate_data(self, X, dtype=np.float64, reset=False))
-        return torch.cat([class_logits(self.heads_(some)) for some in features.split(4096)]).cpu().numpy()
+        return (
+            class_logits(torch.cat([class_scores(Auto(), *self.fitted_, some) for some in features.split(4096)]))
+            .cpu()
+            .numpy()
+        )
 
     def predict_proba(self, X: ArrayLike) -> NDArray[np.float64]:
         return np.exp(self.predict_log_proba(X))

@@ -13,7 +13,7 @@ def distance_to_nearest(features: Tensor, support: Tensor) -> Tensor:
     return 1 - (features @ F.normalize(support.to(features), dim=1).T).amax(1) / lengths
 
 
-def reach_of(support: Tensor, groups: Tensor) -> float:
+def ood_threshold(support: Tensor, groups: Tensor) -> float:
     """How far an image may be from every example: well beyond how far they are from their own nearest neighbours."""
     unit = F.normalize(support, dim=1)
     nearest = 1 - (unit @ unit.T).masked_fill_(groups[:, None] == groups, -1).amax(1)

@@ -3,130 +3,85 @@
 import functools
 import math
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from ctx_core import storage
-from ctx_core.auto import Boundary
-from ctx_core.auto.rivals import Rivals
-from ctx_core.concepts.calibration import Line
-from ctx_core.concepts.concept import SIDES, Concept
+from ctx_core.backbones import BackboneId
+from ctx_core.concepts.calibration import PlattScaling
 from ctx_core.concepts.examples import MAX_EXAMPLES
-from ctx_core.concepts.heads import Boundaries
-from ctx_core.concepts.held_out import Trust
+from ctx_core.concepts.held_out import Assessment
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import DIGEST_BYTES, pack_digests, unpack_digests
-from ctx_core.outputs import Output
+from ctx_core.predictors import SIDES
+from ctx_core.resolve.classifiers import StoredClassifier
+from ctx_core.storage.digests import DIGEST_BYTES, pack_digests, unpack_digests
+from ctx_core.storage.outputs import Output
+
+if TYPE_CHECKING:
+    from ctx_core.concepts.concept import Concept
 
 KIND, SUFFIX = "concept", ".ctx"
 CONCEPT_FILE = Output.stored(KIND)
 MAX_BYTES = 1 << 30
-MAX_CLASSES, MAX_RIVALS = 200, 20_000
+MAX_CLASSES = 200
+OWN_TENSORS = {"support", "labels", "digests", "held_out"}  # the rest are the classifier's state
 
 
-def save_concept(concept: Concept, path: Path, force: bool) -> None:
-    tensors = {name: getattr(concept, name) for name in ("support", "labels", "held_out")}
-    tensors["digests"] = pack_digests(concept.digests)
-    if concept.boundaries:
-        tensors |= _stacked(concept.boundaries.each)
+def write_concept(concept: "Concept", path: Path, force: bool) -> None:
+    concept.classifier.check_findable()
+    if taken := OWN_TENSORS.intersection(concept.state):
+        raise CtxError(f"The classifier {concept.classifier.name} must not call a part of its state {min(taken)}.")
+    tensors = {"support": concept.support, "labels": concept.labels, "held_out": concept.held_out}
+    tensors |= {"digests": pack_digests(concept.digests), **concept.state}
     info = {
         "classes": concept.classes,
         "binary": concept.binary,
-        "backbone": {"name": concept.backbone, "fingerprint": concept.fingerprint},
-        "classifier": {"name": concept.classifier, "fingerprint": concept.classifier_fingerprint},
-        "line": concept.line._asdict(),
-        "reach": concept.reach,
-        "trust": concept.trust and concept.trust._asdict(),
+        "backbone": {"name": concept.made_by.name, "fingerprint": concept.made_by.fingerprint},
+        "classifier": concept.classifier._asdict(),
+        "line": concept.calibration._asdict(),
+        "reach": concept.ood_threshold,
+        "trust": concept.assessment and concept.assessment._asdict(),
         "names": concept.class_names,
     }
     with CONCEPT_FILE.writing(path, force) as partial:
         partial.write_bytes(storage.serialize(KIND, tensors, info))
 
 
-def load_concept(path: str | Path) -> Concept:
-    """Reads and checks a concept file. It loads no backbone and runs nothing from the file."""
-    path = Path(path)
-    with storage.reading(path, KIND):
-        if path.stat().st_size > MAX_BYTES or not path.is_file():
-            raise ValueError(f"a concept is a file of under {MAX_BYTES >> 30} GiB")
-        try:
-            return _parse(*storage.read_tensors(path, KIND))
-        except OverflowError as error:
-            raise ValueError(error) from error
-
-
-def load_concepts(folder: str | Path) -> dict[str, Concept]:
-    """The .ctx files directly inside a folder, by name."""
-    files = sorted(p for p in Path(folder).iterdir() if p.suffix.lower() == SUFFIX and not p.name.startswith("."))
-    if not files:
-        raise CtxError(f"{folder} is not a run and holds no {SUFFIX} files. Give a concept first, then the images.")
-    return {path.stem: load_concept(path) for path in files}
-
-
-def _parse(tensors: dict[str, Tensor], info: dict[str, Any]) -> Concept:
+def read_concept(path: Path) -> dict[str, Any]:
+    """The checked fields of a `Concept`. Call it under `reading`."""
+    if path.stat().st_size > MAX_BYTES or not path.is_file():
+        raise ValueError(f"a concept is a file of under {MAX_BYTES >> 30} GiB")
+    tensors, info = storage.read_tensors(path, KIND)
     tensor = functools.partial(_tensor, tensors)
     classes, binary, (count, width) = _texts(info["classes"]), bool(info["binary"]), tensors["support"].shape
     if not (2 <= len(set(classes)) == len(classes) <= MAX_CLASSES) or (binary and classes != SIDES):
         raise ValueError("its classes repeat, or are too few or too many")
-    support, labels = tensor("support", count, width), tensor("labels", count, dtype=torch.int64)
+    labels = tensor("labels", count, dtype=torch.int64)
     if not width or count > MAX_EXAMPLES or labels.unique().tolist() != list(range(len(classes))):
         raise ValueError("its examples do not match its classes")
-    boundaries = (
-        Boundaries(support, _unstacked(tensors, 1 if binary else len(classes))) if "centre" in tensors else None
-    )
-    backbone, fingerprint, classifier = _texts(
-        [info["backbone"]["name"], info["backbone"]["fingerprint"], info["classifier"]["name"]]
-    )
-    if trust := info["trust"]:
-        trust = Trust(
-            _number(trust["accuracy"]), _number(trust["low"]), _number(trust["high"]), bool(trust["reliable"])
-        )
-    return Concept(
-        classes=classes,
-        binary=binary,
-        backbone=backbone,
-        fingerprint=fingerprint,
-        classifier=classifier,
-        classifier_fingerprint=info["classifier"]["fingerprint"],
-        support=support,
-        labels=labels,
-        digests=unpack_digests(tensor("digests", count, DIGEST_BYTES, dtype=torch.uint8)),
-        held_out=tensor("held_out", count, len(classes)),
-        boundaries=boundaries,
-        line=Line(_number(info["line"]["slope"]), _number(info["line"]["intercept"])),
-        reach=_number(info["reach"]),
-        trust=trust or None,
-        class_names={name: _texts(names) for name, names in info["names"].items()},
-    )
-
-
-def _stacked(each: list[Boundary]) -> dict[str, Tensor]:
-    """A row for each head. They share their rivals' directions."""
-    rows = [boundary._asdict() | (boundary.rivals._asdict() if boundary.rivals else {}) for boundary in each]
-    names = [name for name, part in rows[0].items() if isinstance(part, Tensor)]
-    return {name: rows[0][name] if name == "directions" else torch.cat([row[name] for row in rows]) for name in names}
-
-
-def _unstacked(tensors: dict[str, Tensor], heads: int) -> list[Boundary]:
-    def rows(name: str, *shape: int) -> tuple[Tensor, ...]:
-        return _tensor(tensors, name, heads, *shape).split(1)
-
-    count, width = tensors["support"].shape
-    parts = rows("centre", width), rows("gain", width), rows("weight", width), rows("bias"), rows("pull", count)
-    each = [Boundary(*row) for row in zip(*parts, strict=True)]
-    if "directions" not in tensors:
-        return each
-    if not 0 < (rivals := len(tensors["directions"])) <= MAX_RIVALS:
-        raise ValueError("it has too few or too many rival words")
-    directions = _tensor(tensors, "directions", rivals, width, dtype=torch.int8)
-    return [
-        boundary._replace(wariness=wariness, rivals=Rivals(directions, *row))
-        for boundary, wariness, *row in zip(
-            each, rows("wariness"), rows("sharpness"), rows("offset", rivals), strict=True
-        )
-    ]
+    backbone, classifier = [info["backbone"][key] for key in ("name", "fingerprint")], info["classifier"]
+    name, fingerprint = _texts(backbone) if any(backbone) else (None, None)
+    _texts([classifier["name"], *_texts(classifier.get("hints", []))])
+    if assessment := info["trust"]:
+        accuracy, low, high = (_number(assessment[key]) for key in ("accuracy", "low", "high"))
+        assessment = Assessment(accuracy, low, high, bool(assessment["reliable"]))
+    return {
+        "classes": classes,
+        "binary": binary,
+        "made_by": BackboneId(name, fingerprint, width),
+        "classifier": StoredClassifier(**classifier),
+        "support": tensor("support", count, width),
+        "labels": labels,
+        "digests": unpack_digests(tensor("digests", count, DIGEST_BYTES, dtype=torch.uint8)),
+        "held_out": tensor("held_out", count, len(classes)),
+        "state": {key: tensor(key, *t.shape, dtype=t.dtype) for key, t in tensors.items() if key not in OWN_TENSORS},
+        "calibration": PlattScaling(_number(info["line"]["slope"]), _number(info["line"]["intercept"])),
+        "ood_threshold": _number(info["reach"]),
+        "assessment": assessment or None,
+        "class_names": {label: _texts(names) for label, names in info["names"].items()},
+    }
 
 
 def _tensor(tensors: dict[str, Tensor], name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from ctx_core import progress
-from ctx_core.concepts.calibration import Line
-from ctx_core.concepts.heads import class_logits
+from ctx_core.concepts.calibration import PlattScaling
+from ctx_core.concepts.one_vs_rest import class_logits
 
 Fit = Callable[[Tensor, Tensor], Callable[[Tensor], Tensor]]  # support and labels -> (features -> scores)
 MOST_FOLDS, FEWEST_FOLDS = 10, 3
@@ -20,7 +20,7 @@ USEFUL = 0.4  # of the way from chance to perfect
 SUSPECT = 0.15  # an example is suspect when its label has less held-out probability than this share of the best
 
 
-class Trust(NamedTuple):
+class Assessment(NamedTuple):
     """Balanced held-out accuracy and its 95% interval, in percent."""
 
     accuracy: float
@@ -30,7 +30,7 @@ class Trust(NamedTuple):
 
 
 def held_out_scores(fit: Fit, features: Tensor, labels: Tensor, groups: Tensor, heads: int) -> Tensor | None:
-    """Scores [repeats, S, heads] of each example by heads that saw neither it nor its group; on the CPU.
+    """Scores [repeats, S, heads] of each example by a classifier that saw neither it nor its group; on the CPU.
 
     None if some class has a single group, which cannot be held out.
     """
@@ -51,14 +51,14 @@ def held_out_scores(fit: Fit, features: Tensor, labels: Tensor, groups: Tensor, 
     return scores
 
 
-def assess(log_probabilities: Tensor, labels: Tensor, groups: Tensor) -> Trust:
+def assess(log_probabilities: Tensor, labels: Tensor, groups: Tensor) -> Assessment:
     """From held-out [repeats, S, C]. Reliable means an interval above chance, and an accuracy that is of use."""
     weight = 1 / groups.bincount()[groups].double()  # a group counts once
     sizes = labels.bincount(weight)
     right = (log_probabilities.argmax(-1) == labels).double().mean(0)
     accuracy, classes = min(1.0, float((labels.bincount(weight * right) / sizes).mean())), len(sizes)
     low, high = wilson(accuracy, classes**2 / float(sizes.reciprocal().sum()) / DEPENDENCE)
-    return Trust(100 * accuracy, 100 * low, 100 * high, low > 1 / classes and is_useful(accuracy, classes))
+    return Assessment(100 * accuracy, 100 * low, 100 * high, low > 1 / classes and is_useful(accuracy, classes))
 
 
 def is_useful(accuracy: float, classes: int) -> bool:
@@ -73,17 +73,17 @@ def wilson(share: float, count: float, z: float = 1.96) -> tuple[float, float]:
 
 
 def suspects(
-    probabilities: Tensor, fit: Fit, line: Line, features: Tensor, labels: Tensor
+    probabilities: Tensor, fit: Fit, calibration: PlattScaling, features: Tensor, labels: Tensor
 ) -> list[tuple[int, int, float]]:
     """The rows that look mislabelled, worst first, each with the class that it looks like and its probability.
 
     `probabilities` [S, C] are held out. One wrong label casts doubt on its rightly labelled neighbours, so all
-    suspects are judged again by heads that saw none of them.
+    suspects are judged again by a classifier that saw none of them.
     """
     doubted = _own_share(probabilities, labels) < SUSPECT
     if not doubted.any() or len(labels[~doubted].unique()) < probabilities.shape[1]:
         return []
-    again = class_logits(line(fit(features[~doubted], labels[~doubted])(features[doubted]))).exp().cpu()
+    again = class_logits(calibration(fit(features[~doubted], labels[~doubted])(features[doubted]))).exp().cpu()
     rows, share, (best, likely) = doubted.nonzero()[:, 0], _own_share(again, labels[doubted]), again.max(1)
     return [(int(rows[i]), int(likely[i]), float(best[i])) for i in share.argsort().tolist() if share[i] < SUSPECT]
 

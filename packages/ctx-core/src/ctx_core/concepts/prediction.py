@@ -1,72 +1,86 @@
-"""`predict`: ranks images by a concept, by several, or by a run's classes."""
+"""`predict`: ranks images by any predictor."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
 
 from ctx_core.backbones import Backbone
-from ctx_core.concepts.batches import Batch, batches, find_backbones
-from ctx_core.concepts.doubts import Doubts
-from ctx_core.concepts.examples import Paths, as_paths
-from ctx_core.concepts.judges import Judge, Source, judge_of
+from ctx_core.concepts.batches import batches
+from ctx_core.concepts.concept import Concept, load_concept
+from ctx_core.concepts.decisions import decide, labels_of
 from ctx_core.concepts.ranking import Ranking
+from ctx_core.concepts.sets import ConceptSet, load_concepts
+from ctx_core.concepts.uncertainty import UncertaintySampler
+from ctx_core.datasets.inputs import Data, as_paths
 from ctx_core.errors import CtxError
+from ctx_core.predictors import Predictor
+from ctx_core.resolve.models import load_run
+from ctx_core.resolve.predictors import RunPredictor, find_backbones
 from ctx_core.runtime import Runtime, keep_freed_memory
+from ctx_core.storage.runs import is_run
+
+Source = str | Path | Predictor | Mapping[str, Concept]
 
 
 @torch.no_grad()
 def predict(
-    concept: Source | Judge,
-    *paths: Paths,
+    concept: Source,
+    *images: Data,
     prior: float | None = None,
     backbone: str | Path | Backbone | None = None,
     device: str = "auto",
     precision: str = "auto",
 ) -> Ranking:
-    """Ranks the images in files, folders and feature files. One that cannot be read is listed in `skipped`.
+    """Ranks images, or features. One that cannot be read is listed in `skipped`.
 
-    `concept` is a concept or its file, a folder of them, a run, or a rule from `ctx_logic.combine`.
+    `concept` is a concept or its file, a folder of them, a run, or any other `Predictor`, such as a rule.
     `prior` is the share of the images that you expect to be positive. `backbone` finds an encoder that has moved.
     """
     runtime = Runtime.choose(device, precision)
-    judge = concept if isinstance(concept, Judge) else judge_of(concept, runtime)
-    shift = _shift(judge, prior)
-    backbones = find_backbones(judge.needs, backbone)
-    judge.prepare(backbones, runtime)
+    predictor = load_predictor(concept, runtime)
+    shift = _shift(predictor, prior)
+    backbones = find_backbones(predictor.backbones, backbone)
+    predictor.prepare(backbones, runtime)
     keep_freed_memory()
 
-    given = [path for each in paths for path in as_paths(each)]
-    ranking = Ranking(judge.labels, yes_or_no=judge.even_odds is not None)
-    doubts = Doubts({digest for each in judge.concepts for digest in each.digests})
-    for batch in batches(given, backbones, runtime, ranking.skipped):
-        _check_widths(judge, batch)
-        features = {key: matrix.to(runtime.device) for key, matrix in batch.features.items()}
-        verdicts = judge(features, shift)
-        if verdicts.logit.isnan().any():
+    ranking = Ranking(labels_of(predictor), yes_or_no=predictor.even_odds is not None)
+    sampler = UncertaintySampler(set(predictor.digests))
+    for batch in batches(images, predictor.backbones, backbones, runtime, ranking.skipped):
+        features = batch.features.to(runtime.device)
+        decisions = decide(predictor, predictor.log_probabilities(features), shift)
+        if decisions.logit.isnan().any():
             raise CtxError("The concept or run gives NaN for these images. Learn or train it again.")
-        doubts.add(batch, verdicts.margin.cpu(), len(ranking))
-        ranking.add(batch.images, batch.digests, verdicts, judge.unfamiliar(features))
+        sampler.add(batch, decisions.margin.cpu(), len(ranking))
+        ranking.add(batch.images, batch.digests, decisions, predictor.out_of_distribution(features))
         ranking.library.update(batch.library)
     if not len(ranking):
         first = "".join(f" could be read, such as {path} ({reason})" for path, reason in ranking.skipped[:1])
-        raise CtxError(f"No image{first or ' was found'} in {', '.join(map(str, given[:3]))}. Give other paths.")
-    ranking.label_next = [ranking.at(row) for row in doubts.rows()]
+        where = ", ".join([path for each in images for path in as_paths(each) or ()][:3]) or "`images`"
+        raise CtxError(f"No image{first or ' was found'} in {where}. Give other paths.")
+    ranking.label_next = [ranking.at(row) for row in sampler.rows()]
     return ranking
 
 
-def _shift(judge: Judge, prior: float | None) -> float:
+def load_predictor(source: Source, runtime: Runtime | None = None) -> Predictor:
+    """A concept from its file, a `ConceptSet` from a folder or a mapping, or the classes of a run."""
+    if isinstance(source, Predictor):
+        return source
+    if isinstance(source, Mapping):
+        return ConceptSet(source)
+    if is_run(source):
+        runtime = runtime or Runtime.choose()
+        return RunPredictor(source, load_run(source, device=str(runtime.device), precision=runtime.precision))
+    return ConceptSet(load_concepts(source)) if Path(source).is_dir() else load_concept(source)
+
+
+def _shift(predictor: Predictor, prior: float | None) -> float:
     """By Bayes' rule, a change of prior adds a constant to every logit."""
     if prior is None:
         return 0.0
     if not 0 < prior < 1:
-        raise CtxError(f"--prior {prior:g} must lie between 0 and 1: for one image in fifty, give 0.02.")
-    if judge.even_odds is None:
-        raise CtxError("--prior is the share of positives, so it needs one yes-or-no concept or a --rule.")
-    return math.log(prior / (1 - prior)) - judge.even_odds
-
-
-def _check_widths(judge: Judge, batch: Batch) -> None:
-    for need in judge.needs:
-        if need.width not in (None, width := batch.features[need.fingerprint].shape[1]):
-            raise CtxError(f"The concept reads {need.width} channels, and {batch.images[0].path} has {width}.")
+        raise CtxError(f"`prior` {prior:g} must lie between 0 and 1: for one image in fifty, give 0.02.")
+    if predictor.even_odds is None:
+        raise CtxError("`prior` is the share of positives, so it needs one yes-or-no concept or a rule.")
+    return math.log(prior / (1 - prior)) - predictor.even_odds

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ctx_core.concepts.copying import Destination, Ranked
-from ctx_core.concepts.judges import Verdicts
+from ctx_core.concepts.decisions import Decisions
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped
 
@@ -23,7 +23,9 @@ LISTED = "path, label, probability, matched, unfamiliar"
 
 
 class Prediction(NamedTuple):
-    path: str
+    """What is said of one image."""
+
+    path: str  # of an image from memory, `images#` and its position
     label: str  # "positive" or "negative"; or the likeliest class
     probability: float  # of being positive; or of that class
     match: bool  # positive; with several classes, always
@@ -43,14 +45,16 @@ class Ranking:
         self._db.executescript(SCHEMA)
         weakref.finalize(self, self._db.close)
 
-    def add(self, images: Sequence[ImageRef], digests: Sequence[bytes], verdicts: Verdicts, unfamiliar: Tensor) -> None:
-        logit = verdicts.logit.cpu().double()  # not every device has float64
-        columns = [column.tolist() for column in (verdicts.label, logit.sigmoid(), verdicts.match, unfamiliar, logit)]
+    def add(
+        self, images: Sequence[ImageRef], digests: Sequence[bytes], decisions: Decisions, unfamiliar: Tensor
+    ) -> None:
+        logit = decisions.logit.cpu().double()  # not every device has float64
+        columns = [column.tolist() for column in (decisions.label, logit.sigmoid(), decisions.match, unfamiliar, logit)]
         rows = zip([os.fsencode(image.path) for image in images], *columns, digests, strict=True)
         with _enough_room():
             self._db.executemany("INSERT INTO predictions VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._count += len(images)
-        self.n_matches += int(verdicts.match.sum())
+        self.n_matches += int(decisions.match.sum())
         self.n_unfamiliar += int(unfamiliar.sum())
 
     def __len__(self) -> int:
@@ -60,12 +64,15 @@ class Ranking:
         return self.top(None)
 
     def top(self, count: int | None) -> Iterator[Prediction]:
+        """The best `count`, or all."""
         return self._select("1", count)
 
     def matches(self, count: int | None = None) -> Iterator[Prediction]:
+        """Those that match, best first."""
         return self._select("matched", count)
 
     def unfamiliar(self, count: int | None = None) -> Iterator[Prediction]:
+        """Those unlike every example, best first."""
         return self._select("unfamiliar", count)
 
     def at(self, row: int) -> Prediction:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from ctx_core.concepts.examples import Examples
-from ctx_core.concepts.held_out import Trust, is_useful
+from ctx_core.concepts.held_out import Assessment, is_useful
 from ctx_core.images import ImageRef, Skipped
 from ctx_core.results import Cell, Gallery, Report, Table, Tile
 
@@ -39,24 +39,24 @@ class Review:
         )
 
 
-def verdict(trust: Trust | None, classes: int) -> str:
-    if trust is None:
+def verdict(assessment: Assessment | None, classes: int) -> str:
+    if assessment is None:
         return "Untested: holding an example out needs two different ones on every side. Add more."
-    if trust.reliable:
+    if assessment.reliable:
         return "Reliable: the examples separate."
-    if is_useful(trust.accuracy / 100, classes):
+    if is_useful(assessment.accuracy / 100, classes):
         return "Not reliable yet: there are too few examples to rule out luck. Add more."
-    return "Not reliable: the examples do not separate. Check their labels, add more, or try another --backbone."
+    return "Not reliable: the examples do not separate. Check their labels, add more, or try another backbone."
 
 
 def describe(concept: "Concept") -> Report:
-    trust, review = concept.trust, concept.review or Review([], [], [], [], [], [])
+    assessment, review = concept.assessment, concept.review or Review([], [], [], [], [], [])
     counts = dict(zip(concept.classes, concept.labels.bincount().tolist(), strict=True))
     summary = {
-        "held_out_accuracy": trust and trust.accuracy,
-        "interval": trust and [trust.low, trust.high],
+        "held_out_accuracy": assessment and assessment.accuracy,
+        "interval": assessment and [assessment.low, assessment.high],
         "reliable": concept.reliable,
-        "verdict": verdict(trust, len(counts)),
+        "verdict": verdict(assessment, len(counts)),
         "names": concept.names,
         "class_names": concept.class_names,
         "suspects": [suspect.path for suspect in review.suspects],
@@ -65,18 +65,23 @@ def describe(concept: "Concept") -> Report:
         "lookalikes": review.lookalikes,
         "examples": counts,
         "backbone": concept.backbone,
-        "classifier": concept.classifier,
+        "classifier": concept.classifier.name,
     }
     shown = concept.classes[::-1] if concept.binary else concept.classes
     rows: list[list[Cell]] = [[name, counts[name], ", ".join(concept.class_names.get(name, []))] for name in shown]
     width = 3 if concept.names else 2
-    note = verdict(trust, len(counts))
-    if trust:
-        note = f"Held-out accuracy {trust.accuracy:.0f}% (95% interval {trust.low:.0f} to {trust.high:.0f}). {note}"
+    note = verdict(assessment, len(counts))
+    if assessment:
+        accuracy, low, high, _ = assessment
+        note = f"Held-out accuracy {accuracy:.0f}% (95% interval {low:.0f} to {high:.0f}). {note}"
     columns = ["class", "examples", "likely names"][:width]
-    tables = [Table(f"Learned with {concept.backbone}", columns, [row[:width] for row in rows], note)]
+    tables = [
+        Table(f"Learned with {concept.backbone or 'your features'}", columns, [row[:width] for row in rows], note)
+    ]
     if problems := _problems(review):
-        more = f"And {len(problems) - LISTED:,} more; --json lists them all." if len(problems) > LISTED else ""
+        more = (
+            f"And {len(problems) - LISTED:,} more; the JSON summary lists them all." if len(problems) > LISTED else ""
+        )
         tables.append(Table("Worth a look", ["finding", "files"], problems[:LISTED], more))
     return Report(summary, tables, galleries=[_gallery(concept, review, shown)], skipped=review.skipped)
 

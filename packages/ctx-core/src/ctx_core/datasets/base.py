@@ -1,13 +1,14 @@
 """The two shapes a dataset takes, and the contract of a reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from torch import Tensor
 
+from ctx_core.backbones import BackboneId
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped
 
@@ -53,6 +54,8 @@ class Problems:
 
 @dataclass
 class Dataset:
+    """Images, and how they form episodes."""
+
     images: list[ImageRef]
     layout: Classes | Problems
     skipped: list[Skipped] = field(default_factory=list)
@@ -110,6 +113,11 @@ class Embedded(Dataset):
     from_files: bool = False  # whether `images` name pictures, rather than rows
     originals: list[bytes] | None = None  # equal for near copies, once they have been looked for
 
+    @property
+    def made_by(self) -> BackboneId:
+        """The backbone of these features."""
+        return BackboneId(self.backbone, self.fingerprint, self.features.shape[1])
+
     def take(self, rows: Sequence[int]) -> Self:
         digests, originals = [self.digests[i] for i in rows], self.originals and [self.originals[i] for i in rows]
         return replace(super().take(rows), features=self.features[list(rows)], digests=digests, originals=originals)
@@ -117,9 +125,12 @@ class Embedded(Dataset):
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """How to read a dataset."""
+
     dataset: str | None = None  # a reader's name; None goes by the layout
     crop: bool = False  # use the annotated boxes instead of whole photos
-    annotations: str = "auto"  # HOI's training files: full, clean, or clean where they are present
+    annotations: str = "auto"  # which annotation files, where a layout has several
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those of `Reader.settings`; a reader gets them all
 
 
 class UnknownLayout(CtxError):
@@ -130,13 +141,15 @@ class Reader(ABC):
     """Knows one layout on disk."""
 
     fallback = False  # chosen only when no other reader recognises the path
+    settings: Mapping[str, bool | int | float | str] = {}  # options of its own, with their defaults
 
     @abstractmethod
     def recognises(self, path: Path) -> bool:
         """A quick look at names, which reads no images."""
 
     @abstractmethod
-    def read(self, path: Path, options: ReadOptions) -> Dataset: ...
+    def read(self, path: Path, options: ReadOptions) -> Dataset:
+        """Lists the images, without reading them. Raise `CtxError` for a fault in the data."""
 
 
 def problems_from(

@@ -13,10 +13,10 @@ from ctx_core.datasets.base import ROLES, Classes, Embedded, Problem, Problems, 
 from ctx_core.datasets.npz import check_shape, read_npz
 from ctx_core.datasets.whereabouts import Whereabouts
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import pack_digests, unpack_digests
 from ctx_core.images import Box, ImageRef, Skipped
-from ctx_core.outputs import Output
-from ctx_core.places import Shortener, common_folder
+from ctx_core.storage.digests import pack_digests, unpack_digests
+from ctx_core.storage.outputs import Output
+from ctx_core.storage.places import Shortener, common_folder
 
 KIND = "feature file"
 FEATURE_FILE = Output.stored(KIND)

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from ctx_core.datasets.base import Classes, Embedded
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of
 from ctx_core.images import ImageRef
+from ctx_core.storage.digests import digest_of
 
 MAX_BYTES = 16 << 30  # unpacked
 BLOCK = 1 << 20  # numbers read at a time

@@ -1,12 +1,14 @@
 """Finds the reader of a path."""
 
+import json
 import logging
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ctx_core.datasets.base import Dataset, Problems, Reader, ReadOptions, UnknownLayout
-from ctx_core.errors import CtxError
+from ctx_core.errors import CtxError, unknown_name
 from ctx_core.images import subfolders
 from ctx_core.registry import plugins
 
@@ -15,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def read_dataset(path: str | Path | Dataset, options: ReadOptions | None = None) -> Dataset:
+    """The dataset in a folder or a feature file, read by the plugin that recognises its layout."""
     if isinstance(path, Dataset):
         return path
     path, options = Path(path), options or ReadOptions()
@@ -22,15 +25,32 @@ def read_dataset(path: str | Path | Dataset, options: ReadOptions | None = None)
         if not path.exists():
             raise CtxError(f"{path} does not exist. Give a dataset's folder or a feature file.")
         name, path = (options.dataset, path) if options.dataset else _recognise(path)
-        dataset: Dataset = plugins().create("dataset", name).read(path, options)
+        reader: Reader = plugins().create("dataset", name)
+        dataset = reader.read(path, with_settings(reader, options))
     except OSError as error:
         raise CtxError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     if not dataset.images:
         raise CtxError(f"{path} holds no images in the {name} layout.")
     if options.crop and not any(image.box for image in dataset.images):
-        raise CtxError(f"--crop needs boxes, and the {name} dataset in {path} has none.")
+        raise CtxError(f"`crop` needs boxes, and the {name} dataset in {path} has none.")
+    dataset.details = {**options.settings, **dataset.details}
     dataset.details.setdefault("dataset", name)
     return dataset
+
+
+def with_settings(reader: Reader, options: ReadOptions) -> ReadOptions:
+    """With a value for each of the reader's own settings, of its default's type. Text is read as JSON."""
+    settings = dict(reader.settings)
+    for name, value in options.settings.items():
+        if name not in settings:
+            raise unknown_name("dataset option", name, settings)
+        kind = type(settings[name])
+        with suppress(ValueError):
+            value = json.loads(value.lower()) if isinstance(value, str) and kind is not str else value
+        if type(value) is not kind and (kind, type(value)) != (float, int):
+            raise CtxError(f"The dataset option {name} takes a value like {json.dumps(settings[name])}, not {value}.")
+        settings[name] = kind(value)
+    return replace(options, settings=settings)
 
 
 def _recognise(path: Path) -> tuple[str, Path]:
@@ -45,15 +65,15 @@ def _recognise(path: Path) -> tuple[str, Path]:
                     return name, place
                 raise CtxError(
                     f"{path} has images of the {name} benchmark in {place}. "
-                    "Give that folder, or add --dataset folders to take the subfolders for classes."
+                    "Give that folder, or add `dataset='folders'` to take the subfolders for classes."
                 )
         names = claims
     if len(names) > 1:
-        raise CtxError(f"{path} could be {' or '.join(names)}. Choose with --dataset.")
+        raise CtxError(f"{path} could be {' or '.join(names)}. Choose with `dataset`.")
     if not names:
         raise UnknownLayout(
             f"{path} has no layout that ctx knows. Put each class's images in a subfolder of its own, "
-            "or see `ctx plugins` for the other datasets."
+            "or name another layout with `dataset`."
         )
     return names[0], path
 
@@ -76,7 +96,9 @@ def _ask_readers(path: Path) -> tuple[list[str], dict[str, Reader]]:
 def _shares_problems(reader: Reader, place: Path, path: Path) -> bool:
     """Whether `place` is a benchmark with several problems that have images under `path`."""
     with suppress(Exception):  # the user did not ask for `place`, so its faults are no error
-        if reader.recognises(place) and isinstance((found := reader.read(place, ReadOptions())).layout, Problems):
+        if reader.recognises(place) and isinstance(
+            (found := reader.read(place, with_settings(reader, ReadOptions()))).layout, Problems
+        ):
             prefix = os.path.join(os.path.abspath(path), "")
             under = [os.path.abspath(image.path).startswith(prefix) for image in found.images]
             problems = (problem for split in found.layout.splits.values() for problem in split)

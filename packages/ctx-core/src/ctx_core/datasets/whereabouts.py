@@ -11,9 +11,9 @@ from pathlib import Path
 
 from ctx_core import storage
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of
-from ctx_core.features.store import cache_folder
-from ctx_core.places import way_to
+from ctx_core.storage.digests import digest_of
+from ctx_core.storage.places import way_to
+from ctx_core.storage.store import cache_folder
 
 
 class Whereabouts:

@@ -1,16 +1,8 @@
 """An episode is a row of indices into one feature matrix."""
 
 from ctx_core.episodes.base import Episodes, side_labels
-from ctx_core.episodes.classes import ClassSampler, ClassSplit, distinct_images, split_classes
+from ctx_core.episodes.classes import ClassSampler
 from ctx_core.episodes.problems import ProblemSampler, problem_episodes
+from ctx_core.episodes.training import TrainingSet
 
-__all__ = [
-    "ClassSampler",
-    "ClassSplit",
-    "Episodes",
-    "ProblemSampler",
-    "distinct_images",
-    "problem_episodes",
-    "side_labels",
-    "split_classes",
-]
+__all__ = ["ClassSampler", "Episodes", "ProblemSampler", "TrainingSet", "problem_episodes", "side_labels"]

@@ -10,6 +10,8 @@ from ctx_core.errors import CtxError
 
 @dataclass
 class Episodes:
+    """A batch of episodes, as rows of one feature matrix."""
+
     support: Tensor  # [E, S] rows of the feature matrix
     labels: Tensor  # [E, S] 1, 0, or -1 for padding
     query: Tensor  # [E, Q]
@@ -22,7 +24,7 @@ class Episodes:
 
     def with_shots(self, shots: tuple[int, int], generator: torch.Generator) -> "Episodes":
         """With a random `shots[0]` of the positive supports and `shots[1]` of the negative ones."""
-        chosen = [self._choose(label, shots[1 - label], generator, "--shots") for label in (1, 0)]
+        chosen = [self._choose(label, shots[1 - label], generator, "`shots`") for label in (1, 0)]
         columns = torch.cat(chosen, 1)
         return replace(self, support=self.support.gather(1, columns), labels=self.labels.gather(1, columns))
 
@@ -30,13 +32,13 @@ class Episodes:
         """With the labels of `count` random supports of each side flipped."""
         labels = self.labels.clone()
         for label in (1, 0):
-            labels.scatter_(1, self._choose(label, count, generator, "--flip"), 1 - label)
+            labels.scatter_(1, self._choose(label, count, generator, "`flips`"), 1 - label)
         return replace(self, labels=labels)
 
-    def _choose(self, label: int, count: int, generator: torch.Generator, flag: str) -> Tensor:
+    def _choose(self, label: int, count: int, generator: torch.Generator, argument: str) -> Tensor:
         on_side = self.labels == label
         if count > (available := int(on_side.sum(1).min())):
-            raise CtxError(f"{flag} {count} is too many: some problems have only {available} supports a side.")
+            raise CtxError(f"{argument} {count} is too many: some problems have only {available} supports a side.")
         return (torch.rand(on_side.shape, generator=generator) + on_side).topk(count).indices
 
 

@@ -11,14 +11,14 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from ctx_core.copies.grouping import originals
 from ctx_core.datasets import Classes, Embedded
 from ctx_core.datasets.base import ROLES
 from ctx_core.episodes.base import Episodes, side_labels
 from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of, rows_by
+from ctx_core.features.copies.grouping import originals
 from ctx_core.hierarchy import read_hierarchy
 from ctx_core.images import Skipped
+from ctx_core.storage.digests import digest_of, rows_by
 
 Members = dict[str, list[int]]  # by class, rows of the feature matrix
 SHOTS, QUERIES = 6, 4
@@ -172,7 +172,7 @@ class ClassSampler(nn.Module):
             raise CtxError(
                 f"The class {self.concepts[index]} has {int(self.ranges[index, 1 + 2 * side])} usable "
                 f"{('images', 'negatives')[side]}, too few for {shots[side]} supports{' and a query' * queries}. "
-                "Add images or lower --shots."
+                "Add images or lower `shots`."
             )
         return int(room.min())
 

@@ -24,6 +24,8 @@ VALIDATION_EPISODES = 400
 
 @dataclass
 class TrainingSet:
+    """What an episodic trainer may see of a dataset."""
+
     sampler: ClassSampler | ProblemSampler
     rows: list[int]  # those that the sampler draws
     concepts: list[list[int]]  # the rows of each class, or of each problem's positive side
@@ -36,9 +38,11 @@ class TrainingSet:
         sampler: ClassSampler | ProblemSampler
         if isinstance(layout := dataset.layout, Problems):
             if not layout.with_role("train") or not layout.with_role("test"):
-                raise CtxError("Training needs train and test problems, and this dataset lacks one. Try `ctx eval`.")
+                raise CtxError(
+                    "Training needs train and test problems, and this dataset lacks one. It can still be evaluated on."
+                )
             if hierarchy:
-                raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
+                raise CtxError("`hierarchy` applies to labelled images, and this dataset has fixed problems.")
             sampler = ProblemSampler(layout.splits["train"])
             rows, concepts = sampler.images.unique().tolist(), sampler.images[:, 0].tolist()
             validation = {split: problem_episodes(problems) for split, problems in layout.with_role("val").items()}

@@ -1,32 +1,36 @@
 """`evaluate`: every classifier, under every normalization, on the same episodes."""
 
 import itertools
+import json
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple
 
 from torch import Tensor
 
 from ctx_core import progress
-from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
-from ctx_core.classifiers import NORMS, Classifier, normalized
-from ctx_core.datasets import Dataset, Embedded, ReadOptions, read_dataset
+from ctx_core.backbones import Backbone, BackboneId
+from ctx_core.classifiers import Classifier, normalized
+from ctx_core.classifiers.base import BaseClassifier, with_defaults
+from ctx_core.classifiers.normalization import NORMS
+from ctx_core.datasets import Embedded, ReadOptions
+from ctx_core.datasets.inputs import Data, as_dataset
 from ctx_core.errors import CtxError, unknown_name
-from ctx_core.evaluation.entrants import RAW, BackboneOnDemand, Entrant, named_apart, used_images
 from ctx_core.evaluation.examples import extremes
 from ctx_core.evaluation.protocol import Protocol, TestSet
 from ctx_core.evaluation.rows import Evaluation, Row, mean_of_seeds, mean_of_splits
 from ctx_core.evaluation.scoring import accuracy, score_episodes
 from ctx_core.features.embed import with_features
+from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, load_classifiers
+from ctx_core.resolve.models import Run
 from ctx_core.runtime import Runtime
+from ctx_core.storage.runs import is_run
 
 BASELINES = ("knn", "prototype", "svm")
 
 
-@dataclass
-class _Line:
+class _Line(NamedTuple):
     """One line of the table."""
 
     name: str
@@ -36,9 +40,9 @@ class _Line:
 
 
 def evaluate(
-    data: str | Path | Dataset,
-    classifiers: Sequence[str | Path | Classifier] = ("auto",),
-    norms: Sequence[str] = (),
+    data: Data,
+    classifiers: Choice | Sequence[Choice] = DEFAULT_CLASSIFIER,
+    norms: str | Sequence[str] = (),
     *,
     backbone: str | Path | Backbone | None = None,
     protocol: Protocol | None = None,
@@ -46,81 +50,63 @@ def evaluate(
     device: str = "auto",
     precision: str = "auto",
 ) -> Evaluation:
-    """Classifiers are names, runs or functions. A run keeps its own backbone.
+    """Measures classifiers on the same episodes. Each is a name, a run, a function or an object.
 
-    Without `norms`, a run's classifier gets raw features and the others get `support`.
+    A run keeps its own backbone. Without `norms`, it gets raw features and the others get `support`.
     If a run was trained on some of these images, every row is measured on the rest.
     """
-    runtime = Runtime.choose(device, precision)
+    runtime, norms = Runtime.choose(device, precision), [norms] if isinstance(norms, str) else norms
     for norm in set(norms) - set(NORMS):
-        raise unknown_name("--norm", norm, NORMS)
+        raise unknown_name("`norms`", norm, NORMS)
     if not classifiers:
         raise CtxError("Name at least one classifier.")
-    choices = {id(choice) if callable(choice) else str(choice): choice for choice in classifiers}
-    entrants = named_apart([Entrant.of(choice, runtime) for choice in choices.values()])
-    dataset = read_dataset(data, options).only(lambda role: role == "test" or (role == "train" and "train" in norms))
+    dataset = as_dataset(data, options).only(lambda role: role == "test" or (role == "train" and "train" in norms))
     if not dataset.images:
-        raise CtxError(f"{data} has no test problems.")
-    chosen = load_backbone(backbone) if backbone else None
-    for entrant in entrants:
-        if isinstance(dataset, Embedded):
-            entrant.check_backbone(dataset.backbone, dataset.fingerprint)
-        elif entrant.run and not entrant.backbone and not chosen:
-            raise CtxError(f"{entrant.name} does not know which encoder made its features. Name it with --backbone.")
-        elif chosen:
-            entrant.check_backbone(chosen.name, chosen.fingerprint())
-    if not chosen and not isinstance(dataset, Embedded):
-        chosen = next((e.backbone for e in entrants if e.backbone), None) or load_backbone(DEFAULT_BACKBONE)
-    embedded = with_features(dataset, chosen, runtime)
-    own_features = {
-        entrant.name: with_features(dataset, entrant.backbone, runtime).features
-        for entrant in entrants
-        if entrant.backbone and embedded.fingerprint not in (None, entrant.backbone.fingerprint())
-    }
-    used = used_images(entrants, embedded.backbone)
-    return _compare(embedded, own_features, entrants, norms, protocol or Protocol(), used, chosen, runtime)
+        raise CtxError("`data` has no test problems or images.")
+
+    choices = [classifiers] if isinstance(classifiers, str | Path) or callable(classifiers) else classifiers
+    made_by = dataset.made_by if isinstance(dataset, Embedded) else None
+    loaded, shared = load_classifiers(choices, runtime, backbone, made_by)
+    embedded = with_features(dataset, backbone if made_by else shared, runtime)
+    tests = TestSet(embedded, protocol or Protocol(), _used(loaded, embedded), needs_training="train" in norms)
+    features = embedded.features.to(runtime.device)
+    statistics = tests.statistics(features) if "train" in norms else None
+
+    lines = []
+    for each in loaded:
+        own = each.backbone if each.run and not made_by else None
+        differs = own and own.fingerprint() != embedded.fingerprint
+        read = with_features(dataset, own, runtime).features.to(runtime.device) if differs else features
+        for norm in [each.norm] if each.norm else dict.fromkeys(norms or [each.default_norm]):
+            lines.append(_Line(each.name, norm, normalized(each, norm, statistics), read))
+    evaluation = _measure(lines, tests, embedded)
+    evaluation.rows += _means_of_seeds(loaded, evaluation.rows)
+    return evaluation
 
 
 def evaluate_trained(
     dataset: Embedded, trained: Mapping[str, Classifier], used: Collection[bytes], protocol: Protocol, runtime: Runtime
 ) -> Evaluation:
-    """The table that ends training: the baselines with and without standardization, then the `trained` classifiers."""
-    entrants = [Entrant(name, norms=("none", "support")) for name in BASELINES]
-    entrants += [Entrant(name, classifier, norms=RAW) for name, classifier in trained.items()]
-    used = {*used, *used_images([], dataset.backbone)}
-    return _compare(dataset, {}, named_apart(entrants), (), protocol, used, None, runtime)
+    """The table that ends training: the baselines with and without standardization, then the `trained` classifiers.
+
+    Images whose digests are in `used` are left out.
+    """
+    tests = TestSet(dataset, protocol, {*used, *_used([], dataset)}, needs_training=False)
+    baselines, _ = load_classifiers(BASELINES, runtime, made_by=BackboneId())
+    features = dataset.features.to(runtime.device)
+    lines = [_Line(b.name, norm, normalized(b, norm), features) for b in baselines for norm in ("none", "support")]
+    lines += [_Line(name, with_defaults(each).norm or "none", each, features) for name, each in trained.items()]
+    return _measure(lines, tests, dataset)
 
 
-def _compare(
-    dataset: Embedded,
-    own_features: dict[str, Tensor],
-    entrants: Sequence[Entrant],
-    norms: Sequence[str],
-    protocol: Protocol,
-    used: Collection[bytes],
-    backbone: Backbone | None,
-    runtime: Runtime,
-) -> Evaluation:
-    tests = TestSet(dataset, protocol, used, needs_training="train" in norms)
-    if backbone is None and dataset.backbone:
-        backbone = cast(Backbone, BackboneOnDemand(dataset.backbone))
-    shared = dataset.features.to(runtime.device)
-    statistics = tests.statistics(shared) if "train" in norms else None
-    lines = []
-    for entrant in entrants:
-        classifier = entrant.create(backbone)
-        features = own_features.get(entrant.name, shared).to(runtime.device)
-        for norm in [own] if (own := getattr(classifier, "norm", None)) else dict.fromkeys(norms or entrant.norms):
-            lines.append(_Line(entrant.name, norm, normalized(classifier, norm, statistics), features))
-
-    evaluation = _measure(lines, tests, dataset)
-    evaluation.rows += _means_of_seeds(entrants, evaluation.rows)
-    evaluation.details = {**dataset.details, "backbone": dataset.backbone}
-    return evaluation
+def _used(classifiers: Sequence[BaseClassifier], dataset: Embedded) -> set[bytes]:
+    """What any of the runs involved, as classifier or as backbone, has trained on."""
+    paths = {dataset.backbone, *(each.run for each in classifiers)}
+    return set().union(*(Run.open(path).used() for path in paths if path and is_run(path)))
 
 
 def _measure(lines: Sequence[_Line], tests: TestSet, dataset: Embedded) -> Evaluation:
-    evaluation = Evaluation([], tests.skipped)
+    evaluation = Evaluation([], tests.skipped, {**dataset.details, "backbone": dataset.backbone})
     conditions = list(dict.fromkeys(itertools.product(tests.protocol.shots, tests.protocol.flips)))
     with progress.track("Evaluating", len(conditions) * len(lines) * len(tests.splits)) as advance:
         for shots, flip in conditions:
@@ -145,12 +131,12 @@ def _measure(lines: Sequence[_Line], tests: TestSet, dataset: Embedded) -> Evalu
     return evaluation
 
 
-def _means_of_seeds(entrants: Sequence[Entrant], rows: Sequence[Row]) -> list[Row]:
+def _means_of_seeds(classifiers: Sequence[BaseClassifier], rows: Sequence[Row]) -> list[Row]:
     """A row for each group of runs whose recipes differ only in the seed."""
     groups = defaultdict(list)
-    for entrant in entrants:
-        if recipe := entrant.recipe_without_seed:
-            groups[recipe].append(entrant.name)
+    for each in classifiers:
+        if each.run and isinstance(settings := (recipe := Run.open(each.run).recipe).get("settings"), dict):
+            groups[json.dumps(recipe | {"settings": settings | {"seed": None}}, sort_keys=True)].append(each.name)
     means = []
     for names in (names for names in groups.values() if len(names) > 1):
         each_run = [[row for row in rows if row.classifier == name] for name in names]

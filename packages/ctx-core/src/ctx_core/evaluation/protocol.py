@@ -7,10 +7,18 @@ from pathlib import Path
 
 import torch
 
-from ctx_core.classifiers import Statistics
+from ctx_core.classifiers.normalization import Statistics
 from ctx_core.datasets import Embedded, Problems
-from ctx_core.episodes import ClassSampler, Episodes, distinct_images, problem_episodes, split_classes
-from ctx_core.episodes.classes import SHOTS, Members, declared_split, read_parents, with_copies
+from ctx_core.episodes import ClassSampler, Episodes, problem_episodes
+from ctx_core.episodes.classes import (
+    SHOTS,
+    Members,
+    declared_split,
+    distinct_images,
+    read_parents,
+    split_classes,
+    with_copies,
+)
 from ctx_core.errors import CtxError
 
 MAX_EPISODES, MAX_SHOTS = 1_000_000, 1000
@@ -31,16 +39,16 @@ class Protocol:
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:
-            raise CtxError(f"--episodes must be between 1 and {MAX_EPISODES:,}.")
+            raise CtxError(f"`episodes` must be between 1 and {MAX_EPISODES:,}.")
         if not all(1 <= count <= MAX_SHOTS for shots in self.shots if shots for count in shots):
-            raise CtxError(f"--shots must be between 1 and {MAX_SHOTS:,}: no side may be empty.")
+            raise CtxError(f"`shots` must be between 1 and {MAX_SHOTS:,}: no side may be empty.")
         if self.episodes * self.most_shots > MAX_DRAWS:
             raise CtxError(
-                f"--episodes times --shots may be at most {MAX_DRAWS:,}. "
+                f"`episodes` times `shots` may be at most {MAX_DRAWS:,}. "
                 f"With {self.most_shots:,} shots, use up to {MAX_DRAWS // self.most_shots:,} episodes."
             )
         if min(self.flips) < 0 or not 0 <= self.seed < 2**63:
-            raise CtxError("--flip and --seed must be between 0 and 2^63.")
+            raise CtxError("`flips` and `seed` must be between 0 and 2^63.")
 
     @property
     def most_shots(self) -> int:
@@ -74,7 +82,7 @@ class TestSet:
 
     def _add_problems(self, layout: Problems, spent: set[int]) -> None:
         if self.protocol.hierarchy:
-            raise CtxError("--hierarchy applies to labelled images, and this dataset has fixed problems.")
+            raise CtxError("`hierarchy` applies to labelled images, and this dataset has fixed problems.")
         self.training_rows = sorted({i for p in layout.splits.get("train", []) for i in p.positives + p.negatives})
         for split, problems in layout.with_role("test").items():
             # A benchmark may share some photos between its splits, and keeps its protocol.

@@ -15,6 +15,8 @@ from ctx_core.results import Cell, Estimate, Gallery, Plot, Report, Table
 
 @dataclass(frozen=True)
 class Row:
+    """One classifier's accuracy on one split under one condition, in percent."""
+
     classifier: str
     norm: str
     split: str
@@ -50,6 +52,8 @@ def mean_of_seeds(name: str, rows: Sequence[Row]) -> Row:
 
 @dataclass
 class Evaluation:
+    """The rows that `evaluate` measured."""
+
     rows: list[Row]
     skipped: list[Skipped] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
@@ -65,6 +69,7 @@ class Evaluation:
         return rows[0].estimate
 
     def report(self) -> Report:
+        """As a table, plots and galleries."""
         summary = {"rows": [asdict(row) for row in self.rows], **self.details}
         return Report(summary, [self._table()], self._plots(), self.galleries, self.skipped)
 

@@ -5,7 +5,8 @@ import math
 import torch
 from torch import Tensor
 
-from ctx_core.classifiers import Classifier, checked_scores
+from ctx_core.classifiers import Classifier
+from ctx_core.classifiers.base import checked_scores
 from ctx_core.episodes import Episodes
 from ctx_core.results import Estimate
 from ctx_core.runtime import keep_freed_memory
@@ -24,7 +25,7 @@ def score_episodes(classifier: Classifier, features: Tensor, episodes: Episodes,
         classifier(torch.embedding(features, support), labels, torch.embedding(features, query))
         for support, labels, query in zip(*parts, strict=True)
     ]
-    return checked_scores(name, torch.cat(scores), episodes.query).float().cpu()
+    return checked_scores(name, torch.cat(scores), episodes.query.shape).float().cpu()
 
 
 def accuracy(scores: Tensor, episodes: Episodes) -> Estimate:

@@ -4,22 +4,25 @@ import logging
 from pathlib import Path
 
 from ctx_core import distributed
-from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, load_backbone
-from ctx_core.copies.grouping import originals
-from ctx_core.datasets import Classes, Dataset, Embedded, Problems, ReadOptions, read_dataset
+from ctx_core.backbones import DEFAULT_BACKBONE, Backbone, BackboneId
+from ctx_core.datasets import Classes, Dataset, Embedded, Problems, ReadOptions
 from ctx_core.datasets.base import UnknownLayout
 from ctx_core.datasets.feature_files import FEATURE_FILE, write_feature_file
+from ctx_core.datasets.inputs import Data, as_dataset, listed
 from ctx_core.errors import CtxError
-from ctx_core.features.encoder import Encoder
+from ctx_core.features.cache import CachedBackbone
+from ctx_core.features.copies.grouping import originals
 from ctx_core.images import images_in
-from ctx_core.outputs import check_apart
+from ctx_core.resolve.fingerprints import check_fingerprint
+from ctx_core.resolve.models import load_backbone
 from ctx_core.runtime import Runtime
+from ctx_core.storage.outputs import check_apart
 
 log = logging.getLogger(__name__)
 
 
 def embed(
-    data: str | Path | Dataset,
+    data: Data,
     backbone: str | Path | Backbone | None = None,
     *,
     out: str | Path | None = None,
@@ -33,9 +36,9 @@ def embed(
     That replaces an older one, and with `force` any other file.
     """
     if out and Path(out).suffix.lower() != ".safetensors":
-        raise CtxError(f"--out {out} must end in .safetensors.")
+        raise CtxError(f"`out` {out} must end in .safetensors.")
     if out and distributed.rank() == 0:
-        check_apart({"--out": Path(out)}, [data, backbone])
+        check_apart({"`out`": Path(out)}, [data, backbone])
         FEATURE_FILE.check(Path(out), force)
     embedded = with_features(_read_any(data, options), backbone, Runtime.choose(device, precision))
     if out and isinstance(embedded.layout, Classes) and len(embedded.layout.names) > 1:
@@ -45,24 +48,24 @@ def embed(
     return embedded
 
 
-def _read_any(data: str | Path | Dataset, options: ReadOptions | None) -> Dataset:
+def _read_any(data: Data, options: ReadOptions | None) -> Dataset:
     """A plain folder of images makes no episodes, but can be encoded: it is one class."""
     try:
-        return read_dataset(data, options)
+        return as_dataset(data, options)
     except UnknownLayout:
-        if not (images := images_in(folder := Path(str(data)))):
+        if not images_in(folder := Path(str(data))):
             raise
-        return Dataset(images, Classes([folder.resolve().name], [0] * len(images)))
+        return listed(folder, folder.resolve().name)
 
 
 def with_features(dataset: Dataset, backbone: str | Path | Backbone | None, runtime: Runtime) -> Embedded:
     """The readable images of `dataset`, with their features. A dataset that has features keeps them."""
     if isinstance(dataset, Embedded):
-        if backbone and dataset.fingerprint and (named := load_backbone(backbone)).fingerprint() != dataset.fingerprint:
-            raise CtxError(f"These features were made by {dataset.backbone}, not {named.name}. Embed the images again.")
+        if backbone and dataset.fingerprint:
+            check_fingerprint("The feature file", dataset.made_by, BackboneId.of(load_backbone(backbone)))
         return dataset
     backbone = load_backbone(backbone or DEFAULT_BACKBONE)
-    result = Encoder(backbone, runtime).encode(dataset.images)
+    result = CachedBackbone(backbone, runtime).encode(dataset.images)
     if not result.images:
         raise CtxError("No image could be read" + "".join(f", such as {p} ({r})" for p, r in result.skipped[:1]) + ".")
     kept = dataset.take(result.positions) if result.skipped else dataset

@@ -18,7 +18,7 @@ def load_image(image: ImageRef, size: int | None = None) -> Image.Image:
     A JPEG of more than 89 million pixels always comes reduced.
     """
     try:
-        with open(image.path, "rb") as file:
+        with image.open() as file:
             return decode_image(file, image.box, size)
     except OSError as error:
         raise UnreadableImage(error.strerror) from error

@@ -1,10 +1,11 @@
 """Lists the image files under a path."""
 
+import io
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from ctx_core.errors import CtxError
 from ctx_core.images import names
@@ -27,6 +28,10 @@ class ImageRef(NamedTuple):
     path: str
     box: Box | None = None
     view: int = 0
+    content: Callable[[], bytes] | None = None  # for an image that came from memory; its path is only a name
+
+    def open(self) -> IO[bytes]:
+        return io.BytesIO(self.content()) if self.content else open(self.path, "rb")
 
 
 class Skipped(NamedTuple):

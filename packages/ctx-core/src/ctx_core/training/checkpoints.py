@@ -6,8 +6,9 @@ from typing import Any
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from ctx_core.resolve.models import Run
 from ctx_core.storage import reading
-from ctx_core.training.runs import CHECKPOINT, Run
+from ctx_core.storage.runs import CHECKPOINT
 
 
 def save(run: Run, model: nn.Module, optimizer: Optimizer, step: int) -> None:

@@ -12,10 +12,11 @@ from torch.optim import Optimizer
 
 from ctx_core import distributed, progress
 from ctx_core.errors import CtxError
+from ctx_core.resolve.models import Run
 from ctx_core.runtime import Runtime, keep_freed_memory
+from ctx_core.storage.runs import LOGS
 from ctx_core.training import checkpoints
 from ctx_core.training.graphs import GraphedStep, can_capture
-from ctx_core.training.runs import LOGS, Run
 from ctx_core.training.schedule import one_cycle
 from ctx_core.training.settings import LoopSettings
 
@@ -75,7 +76,9 @@ def fit(task: Task, settings: LoopSettings, runtime: Runtime, run: Run | None = 
             loss, count = losses.item() / count, 0
             losses.zero_()
             if not math.isfinite(loss):
-                raise CtxError(f"The loss became {loss} by step {done}. Lower --learning-rate or use --precision fp32.")
+                raise CtxError(
+                    f"The loss became {loss} by step {done}. Lower `learning_rate` or use `precision='fp32'`."
+                )
             record("train", {"loss": loss, "rate": settings.learning_rate * task.rate(done - 1, settings.steps)}, done)
             if done in validate_at:
                 with torch.no_grad():

@@ -32,10 +32,6 @@ class LoopSettings:
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", minimum=0)
 
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def check_names(kind: type, names: Iterable[str]) -> None:
     """Refuses a setting that no keyword could reach."""
     if taken := KEYWORDS_OF_TRAIN.intersection(names):
@@ -56,11 +52,11 @@ def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
             raise unknown_name("setting", name, fields)
         hint, limits = hints[name], fields[name].metadata
         if typing.get_origin(hint) is Literal and value not in typing.get_args(hint):
-            raise unknown_name(flag(name), str(value), map(str, typing.get_args(hint)))
+            raise unknown_name(f"`{name}`", str(value), map(str, typing.get_args(hint)))
         if isinstance(value, int | float):
             low, high = limits.get("minimum", -math.inf), limits.get("maximum", math.inf)
             if not low <= value <= high:
-                raise CtxError(f"{flag(name)} must be between {low} and {high}, not {value}.")
+                raise CtxError(f"`{name}` must be between {low} and {high}, not {value}.")
         convert = Path if Path in (hint, *typing.get_args(hint)) else lambda same: same
         if value is not None:
             value = tuple(map(convert, value)) if isinstance(value, list | tuple) else convert(value)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
 import ctx_ops
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_logic.formulas import syntax
 from ctx_logic.formulas.connectives import Margin, all_of, any_of, exists, for_all, side_by_side
 from ctx_logic.formulas.parser import parse

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.tables import Names
 from ctx_logic.formulas import syntax
 from ctx_logic.formulas.diagram import Diagram, Test

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 
 MAX_DEPTH = 64
 KEYWORDS = ("not", "and", "or", "implies", "iff", "forall", "exists", "in")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from torch import Tensor
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.tables import Names
 from ctx_logic.formulas.syntax import Atom, FormulaError, Quantified, position_of
 

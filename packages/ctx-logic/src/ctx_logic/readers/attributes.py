@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.tables import Names, Row, check_width, count_names, name_key, read_rows, split_header
 from ctx_logic.readers.numbers import is_number, read_numbers
 

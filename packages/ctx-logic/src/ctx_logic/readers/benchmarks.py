@@ -9,12 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ctx_core.datasets import Classes, Dataset, Embedded, Reader, ReadOptions
-from ctx_core.datasets.folders import ClassFolders
-from ctx_core.errors import CtxError
-from ctx_core.features.digests import digest_of
-from ctx_core.images import ImageRef
-from ctx_core.storage import reading
+from ctx_core import Classes, CtxError, Dataset, Embedded, ImageRef, Reader, ReadOptions
+from ctx_core.datasets import ClassFolders
+from ctx_core.storage import digest_of, reading
 from ctx_core.tables import Names, read_lines
 from ctx_logic.readers.matlab import read_mat
 

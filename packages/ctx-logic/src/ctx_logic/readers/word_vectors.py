@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ctx_core import progress
-from ctx_core.errors import CtxError
+from ctx_core import CtxError, progress
 from ctx_core.tables import name_words
 
 MAX_LINE_BYTES = 1 << 20
@@ -37,7 +36,7 @@ def name_vectors(path: Path, required: Sequence[str], optional: Sequence[str] = 
     if missing := [repr(name) for name, row in zip(required, vectors, strict=False) if not row.any()]:
         raise CtxError(
             f"{path} has no vector for {', '.join(missing)}. Rename those classes, add their vectors, "
-            "or leave out --vectors to use a text encoder."
+            "or leave out `vectors` to use a text encoder."
         )
     if unknown:
         words_list = ", ".join(map(repr, dict.fromkeys(unknown)))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.hierarchy import Hierarchy
 from ctx_core.storage import reading
 from ctx_core.tables import name_key
@@ -73,7 +73,7 @@ def read_wordnet(folder: Path, classes: Sequence[str], root: str | None = None) 
         nouns = Nouns(folder)
         roots = set(nouns.senses(name_key(root).replace(" ", "_"))) if root else set()
         if root and not roots:
-            raise CtxError(f"--wordnet-root: WordNet has no noun {root!r}.")
+            raise CtxError(f"`wordnet_root`: WordNet has no noun {root!r}.")
         entries = {index: found for index, name in enumerate(classes) if (found := _entry(nouns, name, roots))}
         where = f" under {root!r}" if root else ""
         if not entries:

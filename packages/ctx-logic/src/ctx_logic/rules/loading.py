@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ctx_core.errors import CtxError
+from ctx_core import CtxError
 from ctx_core.registry import plugins
 from ctx_core.tables import read_text
 from ctx_logic.formulas.compiler import RuleLoss
@@ -50,6 +50,6 @@ def load_rules(knowledge: Knowledge, names: Sequence[str], path: Path | None, bo
     rules = [plugin_rule(name, knowledge, both_ways) for name in dict.fromkeys(("hypernym", "attribute", *names))]
     if silent := [rule.name for rule in rules if rule.name in names and not rule.losses]:
         raise CtxError(
-            f"--rule {silent[0]} says nothing about these classes. Does it need --hierarchy or --attributes?"
+            f"`rule` {silent[0]} says nothing about these classes. Does it need `hierarchy` or `attributes`?"
         )
     return [rule for rule in rules if rule.losses] + ([file_rule(path, knowledge)] if path else [])

@@ -7,18 +7,11 @@ import torch
 from torch import Tensor, nn
 
 import ctx_ops
+from ctx_core.predictors import log_odds
 from ctx_logic.formulas.compiler import RuleLoss
 from ctx_logic.rules.knowledge import Knowledge
 
 FACT = 50.0  # the logit of a known truth; finite, so that a rule which contradicts the facts has a finite loss
-
-
-def softmax_odds(scores: Tensor) -> Tensor:
-    """log(p / (1 - p)) for p = softmax(scores [..., K]), exact even where p rounds to 1."""
-    is_top = torch.zeros_like(scores, dtype=torch.bool).scatter_(-1, scores.argmax(-1, keepdim=True), True)
-    log_p = scores.log_softmax(-1)
-    others = log_p.masked_fill(is_top, -math.inf)
-    return log_p - torch.where(is_top, others.logsumexp(-1, keepdim=True), (-others.exp()).log1p())
 
 
 class Predicates(nn.Module):
@@ -62,7 +55,7 @@ class Predicates(nn.Module):
 
     def forward(self, scores: Tensor) -> dict[str, Tensor]:
         classes, hypernyms, attributes = scores.split(self.sizes, 1)
-        is_class = softmax_odds(classes) if self.needs_classes else classes.detach()  # no rule reads the latter
+        is_class = log_odds(classes) if self.needs_classes else classes.detach()  # no rule reads the latter
         if self.level_sizes:
             levels = zip(scores.index_select(1, self.rivals).split(self.rival_sizes, 1), self.level_sizes, strict=True)
             odds = [ctx_ops.inside(level, self.alone[:size, : level.shape[1]]) for level, size in levels]

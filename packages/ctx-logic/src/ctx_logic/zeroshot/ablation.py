@@ -5,12 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctx_core import progress
-from ctx_core.datasets import ReadOptions
-from ctx_core.errors import CtxError, unknown_name
-from ctx_core.results import Cell, Estimate, Plot, Report, Table
-from ctx_core.runtime import Runtime
-from ctx_core.training.settings import make_settings
+from ctx_core import CtxError, ReadOptions, Report, Runtime, progress
+from ctx_core.errors import unknown_name
+from ctx_core.results import Cell, Estimate, Plot, Table
+from ctx_core.training import make_settings
 from ctx_logic.zeroshot.data import pool_name
 from ctx_logic.zeroshot.learners import EmbeddingLearner, Learned
 from ctx_logic.zeroshot.problem import validation_folds
@@ -46,7 +44,7 @@ def ablate(
 ) -> Report:
     """Trains `csnl` with one thing changed at a time, and stores nothing. Further keywords are its settings."""
     if unknown := [study for study in studies if study not in STUDIES]:
-        raise unknown_name("--study", unknown[0], STUDIES)
+        raise unknown_name("`study`", unknown[0], STUDIES)
     trainer, runtime, path = CsnlTrainer(), Runtime.choose(device, precision), Path(data) if data else None
     full = trainer.complete(make_settings(CsnlSettings, {**trainer.preset(preset, path, backbone), **settings}))
     loaded = read_data(path, options or ReadOptions(), backbone, full, runtime)
@@ -54,7 +52,7 @@ def ablate(
     folds = validation_folds(problem, full.seed)
     rules = [rule.name for rule in EmbeddingLearner(problem, folds, full, runtime).rules]
     if not rules:
-        raise CtxError("There is no rule to ablate. Give --hierarchy, --attributes or --rules.")
+        raise CtxError("There is no rule to ablate. Give `hierarchy`, `attributes` or `rules`.")
     epochs = full.steps * full.batch_size / len(problem.images)
     variants = [variant for variant in _variants(full, rules, epochs) if variant.study in studies]
 

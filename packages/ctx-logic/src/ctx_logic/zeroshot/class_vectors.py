@@ -6,9 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from ctx_core.backbones import load_backbone
-from ctx_core.errors import CtxError
-from ctx_core.runtime import Runtime
+from ctx_core import CtxError, Runtime, load_backbone
 from ctx_core.tables import name_words
 from ctx_logic.readers.word_vectors import name_vectors
 from ctx_logic.rules.knowledge import Knowledge
@@ -22,11 +20,11 @@ def concept_vectors(
 ) -> tuple[Tensor, bool]:
     """Vectors [K + H + A, W], and whether they lie in the space of the backbone's image features."""
     if sum(map(bool, (settings.vectors, settings.attribute_vectors, settings.text_encoder))) > 1:
-        raise CtxError("--vectors, --attribute-vectors and --text-encoder each give the class vectors. Choose one.")
+        raise CtxError("`vectors`, `attribute_vectors` and `text_encoder` each give the class vectors. Choose one.")
     others = knowledge.hypernyms + knowledge.attributes
     if settings.attribute_vectors:
         if not knowledge.attributes:
-            raise CtxError("--attribute-vectors needs a table of attributes. Give --attributes.")
+            raise CtxError("`attribute_vectors` needs a table of attributes. Give `attributes`.")
         return pad(knowledge.attribute_values, (0, 0, 0, len(others))), False
     named = torch.tensor([True] * len(knowledge.classes) + [not name.startswith("#") for name in others])
     # xlsa17's attributes only have numbers, and WordNet's second `seal` is `seal.2`.
@@ -42,9 +40,9 @@ def _from_text(
     classes: list[str], others: list[str], backbone: str | None, settings: ZeroShotSettings, runtime: Runtime
 ) -> tuple[Tensor, bool]:
     if not settings.prompt or any("{}" not in prompt for prompt in settings.prompt):
-        raise CtxError("Each --prompt needs {} where the class's name goes, such as 'a photo of a {}.'")
+        raise CtxError("Each `prompt` needs {} where the class's name goes, such as 'a photo of a {}.'")
     if all(name.isdigit() for name in classes):
-        raise CtxError("The classes are numbers, which mean nothing as text. Name them, or give their --vectors.")
+        raise CtxError("The classes are numbers, which mean nothing as text. Name them, or give their `vectors`.")
     own = load_backbone(backbone) if backbone else None
     if settings.text_encoder or not (own and own.has_text):
         encoder = load_backbone(settings.text_encoder or DEFAULT_TEXT_ENCODER)

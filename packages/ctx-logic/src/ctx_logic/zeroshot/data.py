@@ -9,14 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ctx_core import Classes, CtxError, Dataset, Embedded, Runtime, read_dataset
 from ctx_core.backbones import DEFAULT_BACKBONE
-from ctx_core.copies.grouping import originals
-from ctx_core.datasets import Classes, Dataset, Embedded, read_dataset
-from ctx_core.errors import CtxError
-from ctx_core.features.embed import with_features
+from ctx_core.features import originals, with_features
 from ctx_core.hierarchy import read_hierarchy
 from ctx_core.images import Skipped, find_images
-from ctx_core.runtime import Runtime
 from ctx_core.tables import Names, name_key, read_lines
 from ctx_logic.readers.attributes import Attributes, read_attributes
 from ctx_logic.readers.wordnet import Sense, read_wordnet
@@ -56,7 +53,7 @@ class ZeroShotData:
         if pool_name(settings) == "unseen":
             pool, share = self.test[self.problem.unseen[self.test_labels]], 1.0 if share is None else share
         if not pool:
-            raise CtxError("DATA has no image of an unseen class to put in the pool. Give --unlabelled PATH.")
+            raise CtxError("`data` has no image of an unseen class to put in the pool. Give `unlabelled` PATH.")
         return replace(self.problem, pool=pool, unseen_share=share)
 
 
@@ -67,7 +64,7 @@ def pool_name(settings: CsnlSettings) -> str | None:
 def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, runtime: Runtime) -> ZeroShotData:
     """Every list, table and rule is checked before the first image is encoded."""
     if not isinstance(dataset.layout, Classes):
-        raise CtxError("DATA holds Bongard problems. Zero-shot learning needs classes: a folder of images for each.")
+        raise CtxError("`data` holds Bongard problems. Zero-shot learning needs classes: a folder of images for each.")
     facts = dataset.facts
     classes, unseen = _classes(dataset.layout.names, facts, settings)
     knowledge, senses = _knowledge(classes, facts, settings)
@@ -88,7 +85,7 @@ def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, ru
     labels = torch.tensor(embedded.layout.labels)
     if empty := set(range(len(classes))) - unseen - set(labels[train].tolist()):
         names = ", ".join(repr(classes[index]) for index in sorted(empty))
-        raise CtxError(f"No image is left to train on for {names}. Add some, or list those classes in --unseen.")
+        raise CtxError(f"No image is left to train on for {names}. Add some, or list those classes in `unseen`.")
     if labels[train].bincount().max() < 2:
         raise CtxError("Every seen class has one training image, so nothing can be validated. Add images.")
     pool = _encode_pool(unlabelled, embedded, runtime) if unlabelled else None
@@ -113,22 +110,24 @@ def load_data(dataset: Dataset, backbone: str | None, settings: CsnlSettings, ru
 
 
 def _classes(names: list[str], facts: dict[str, Any], settings: CsnlSettings) -> tuple[list[str], set[int]]:
-    """DATA's classes and then the novel ones, and the indices of all that are unseen."""
+    """`data`'s classes and then the novel ones, and the indices of all that are unseen."""
     known = Names(names)
     listed = read_lines(settings.unseen) if settings.unseen else facts.get("unseen", [])
     if strangers := [name for name in listed if known.find(name) is None]:
         raise CtxError(
-            f"{settings.unseen or 'DATA'}: no class matches {known.describe(strangers)}. "
-            "Correct each, or list it in --novel if it has no images."
+            f"{settings.unseen or '`data`'}: no class matches {known.describe(strangers)}. "
+            "Correct each, or list it in `novel` if it has no images."
         )
     novel = list({name_key(name): name for name in read_lines(settings.novel)}.values()) if settings.novel else []
     if present := [repr(name) for name in novel if known.find(name) is not None]:
-        raise CtxError(f"{settings.novel}: DATA has images of {', '.join(present)}. List those in --unseen instead.")
-    unseen = {*known.require(listed, "--unseen"), *range(len(names), len(names) + len(novel))}
+        raise CtxError(f"{settings.novel}: `data` has images of {', '.join(present)}. List those in `unseen` instead.")
+    unseen = {*known.require(listed, "`unseen`"), *range(len(names), len(names) + len(novel))}
     if not unseen:
-        raise CtxError("No class is unseen. List some of DATA's classes in --unseen FILE, or new ones in --novel FILE.")
+        raise CtxError(
+            "No class is unseen. List some of `data`'s classes in `unseen` FILE, or new ones in `novel` FILE."
+        )
     if (n_seen := len(names) + len(novel) - len(unseen)) < FEWEST_SEEN:
-        raise CtxError(f"Only {n_seen} classes are seen, and learning needs {FEWEST_SEEN}. Shorten --unseen.")
+        raise CtxError(f"Only {n_seen} classes are seen, and learning needs {FEWEST_SEEN}. Shorten `unseen`.")
     return names + novel, unseen
 
 
@@ -138,14 +137,14 @@ def _knowledge(classes: list[str], facts: dict[str, Any], settings: CsnlSettings
     if settings.hierarchy and settings.hierarchy.is_dir():
         hierarchy, senses = read_wordnet(settings.hierarchy, classes, settings.wordnet_root)
     elif settings.wordnet_root:
-        raise CtxError("--wordnet-root needs --hierarchy to be a WordNet folder.")
+        raise CtxError("`wordnet_root` needs `hierarchy` to be a WordNet folder.")
     elif settings.hierarchy:
         hierarchy = read_hierarchy(settings.hierarchy, classes)
     if settings.attributes:
         attributes = read_attributes(settings.attributes, classes)
     elif "attributes" in facts:
         if settings.novel:
-            raise CtxError("DATA's attribute table has no rows for the --novel classes. Give --attributes for all.")
+            raise CtxError("`data`'s attribute table has no rows for the `novel` classes. Give `attributes` for all.")
         attributes = Attributes(facts["attributes"], torch.tensor(facts["values"]), torch.tensor(facts["holds"]))
     knowledge = Knowledge.of(classes, hierarchy, attributes)
     if len(classes) + len(knowledge.sets) > MAX_CONCEPTS:
@@ -160,16 +159,18 @@ def _unlabelled(path: Path) -> Dataset:
         return read_dataset(path)
     skipped: list[Skipped] = []
     if not (images := list(find_images(path, skipped=skipped))):
-        raise CtxError(f"--unlabelled {path} holds no images.")
+        raise CtxError(f"`unlabelled` {path} holds no images.")
     return Dataset(images, Classes(["unlabelled"], [0] * len(images)), skipped)
 
 
 def _encode_pool(pool: Dataset, data: Embedded, runtime: Runtime) -> Embedded:
     if not isinstance(pool, Embedded) and data.backbone is None:
-        raise CtxError("DATA's features were made elsewhere, so --unlabelled must be a feature file made the same way.")
+        raise CtxError(
+            "`data`'s features were made elsewhere, so `unlabelled` must be a feature file made the same way."
+        )
     encoded = with_features(pool, data.backbone, runtime)
     if (width := encoded.features.shape[1]) != data.features.shape[1]:
-        raise CtxError(f"--unlabelled has {width} channels and DATA {data.features.shape[1]}. Use one backbone.")
+        raise CtxError(f"`unlabelled` has {width} channels and `data` {data.features.shape[1]}. Use one backbone.")
     return encoded
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from ctx_core.training import Task
+from ctx_core import Task
 from ctx_logic.formulas.compiler import RuleLoss
 from ctx_logic.formulas.connectives import linear_margin
 from ctx_logic.rules.predicates import Predicates

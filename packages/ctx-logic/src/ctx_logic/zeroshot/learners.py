@@ -7,8 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ctx_core.runtime import Runtime
-from ctx_core.training import LoopSettings, Run, fit
+from ctx_core import LoopSettings, Run, Runtime, fit
 from ctx_logic.rules.loading import CompiledRule, load_rules
 from ctx_logic.rules.predicates import Predicates
 from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
@@ -127,7 +126,7 @@ class EmbeddingLearner:
             pairs = zip(folds, started(choice), strict=True)
             return Trial.of(folds, [self._descended(fold.problem, start, choice) for fold, start in pairs])
 
-        if self.clusters:  # the folds' class sizes are those of DATA, which says nothing about the user's own pool
+        if self.clusters:  # the folds' class sizes are those of `data`, which says nothing about the user's own pool
             balances = BALANCE[:1] if self.settings.unlabelled else BALANCE
             choice, _ = search(narrowed(_options(self.settings, balance=balances, loyalty=LOYALTY)), clustered, choice)
         return search(narrowed(self._descent_options(choice)), descended, choice)

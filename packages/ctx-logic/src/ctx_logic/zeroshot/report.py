@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
-from ctx_core.results import Cell, Estimate, Plot, Report, Table
+from ctx_core import Report
+from ctx_core.results import Cell, Estimate, Plot, Table
 from ctx_logic.zeroshot.data import ZeroShotData, pool_name
 from ctx_logic.zeroshot.learners import Learned, satisfaction
 from ctx_logic.zeroshot.metrics import Metrics
@@ -15,7 +16,7 @@ POOLS = {
     None: "Inductive: no unlabelled image was used.",
     "unseen": "Transductive: the pool was the test images of the unseen classes.",
     "mixed": "Transductive: the pool was all test images, seen and unseen.",
-    "own": "Transductive: the pool was --unlabelled.",
+    "own": "Transductive: the pool was `unlabelled`.",
 }
 
 
@@ -59,7 +60,7 @@ def zero_shot_report(name: str, data: ZeroShotData, learned: Learned, settings: 
     if data.senses:
         summary["senses"] = [sense._asdict() for sense in data.senses]
         rows: list[list[Cell]] = [list(sense) for sense in data.senses]
-        note = "Correct a wrong sense with --wordnet-root, or write the hierarchy as a table."
+        note = "Correct a wrong sense with `wordnet_root`, or write the hierarchy as a table."
         report.tables.append(Table("WordNet senses", ["class", "entry", "sense", "meaning"], rows, note))
     satisfied = zip(learned.rules, satisfaction(data.problem, learned, data.test, settings), strict=True)
     rows = [

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ctx_core.training.settings import setting
+from ctx_core import setting
 
 CHOSEN = " Chosen by validation unless given."
 
 
 @dataclass
 class ZeroShotSettings:
-    unseen: Path | None = setting(None, "Lists the classes of DATA whose images are only tested, one a line.")
-    novel: Path | None = setting(None, "Lists further unseen classes, of which DATA has no images.")
+    unseen: Path | None = setting(None, "Lists the classes of `data` whose images are only tested, one a line.")
+    novel: Path | None = setting(None, "Lists further unseen classes, of which `data` has no images.")
     vectors: Path | None = setting(None, "A text file of word vectors. Without it, a text encoder reads the names.")
     text_encoder: str | None = setting(None, "By default the backbone if it reads text, or else clip-vit-b32.")
     prompt: tuple[str, ...] = setting(("a photo of a {}.", "a photo of {}."), "What the text encoder reads, averaged.")
@@ -49,14 +49,14 @@ class QfslSettings(VseSettings):
 
 @dataclass
 class CsnlSettings(QfslSettings):
-    transductive: bool = setting(False, "Also learn from the unlabelled pool. --unlabelled implies it.")
+    transductive: bool = setting(False, "Also learn from the unlabelled pool. `unlabelled` implies it.")
     cluster: bool = setting(True, "Move the unseen classes onto the pool's clusters before gradient descent.")
     balance: float | None = setting(None, "How equal those clusters are kept." + CHOSEN, minimum=0, maximum=1)
     rules: Path | None = setting(None, "A file of your own rules, one a line.")
     rule: tuple[str, ...] = setting((), "A rule plugin to add.")
     hypernym_weight: float | None = setting(None, "Of the hypernym rule; 0 removes it." + CHOSEN, minimum=0)
     attribute_weight: float | None = setting(None, "Of the attribute rule; 0 removes it." + CHOSEN, minimum=0)
-    rule_weight: float = setting(1.0, "Of --rules and --rule.", minimum=0)
+    rule_weight: float = setting(1.0, "Of `rules` and `rule`.", minimum=0)
     pool_rule_weight: float = setting(1.0, "Multiplies the rules' weights on the pool.", minimum=0)
     rule_prior: bool = setting(True, "Let the rules shape the closed-form start too.")
     both_ways: bool = setting(True, "The built-in rules say iff rather than implies.")

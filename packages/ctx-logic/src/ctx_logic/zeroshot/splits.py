@@ -6,9 +6,8 @@ from pathlib import PurePath
 
 import torch
 
-from ctx_core.datasets import Classes, Embedded
-from ctx_core.features.digests import digest_of
-from ctx_core.images import ImageRef
+from ctx_core import Classes, Embedded, ImageRef
+from ctx_core.storage import digest_of
 from ctx_logic.zeroshot.problem import HELD_OUT_SHARE
 
 

@@ -6,11 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ctx_core.datasets import ReadOptions, read_dataset
-from ctx_core.errors import CtxError
-from ctx_core.results import Report
-from ctx_core.runtime import Runtime
-from ctx_core.training import Job, Model, Run, Trainer
+from ctx_core import CtxError, Job, Model, ReadOptions, Report, Run, Runtime, Trainer, read_dataset
 from ctx_logic.zeroshot.data import ZeroShotData, load_data
 from ctx_logic.zeroshot.example import write_example
 from ctx_logic.zeroshot.learners import EmbeddingLearner, Learned, learn_eszsl
@@ -26,9 +22,9 @@ PAPER = {"start": "random", "softmax": "all", "steps": 300, "scale": 10.0}
 def read_data(
     path: Path | None, options: ReadOptions, backbone: str | None, settings: CsnlSettings, runtime: Runtime
 ) -> ZeroShotData:
-    """DATA, or the built-in example."""
+    """`data`, or the built-in example."""
     if settings.pool != "unseen" and not settings.transductive:
-        raise CtxError("--pool chooses the images that --transductive learns from. Add --transductive.")
+        raise CtxError("`pool` chooses the images that `transductive` learns from. Add `transductive`.")
     if path is not None:
         return load_data(read_dataset(path, options), backbone, settings, runtime)
     with tempfile.TemporaryDirectory() as folder:

@@ -1,0 +1,1 @@
+"""The mimic, and the encoders of drawings."""

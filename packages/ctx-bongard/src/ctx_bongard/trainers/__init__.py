@@ -1,0 +1,1 @@
+"""Trainers of mimics and encoders, and their losses."""

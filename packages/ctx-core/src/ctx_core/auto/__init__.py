@@ -1,6 +1,0 @@
-"""The default classifier: a Gaussian process that also tries words as hypotheses, with calibrated logits."""
-
-from ctx_core.auto.boundary import Boundary
-from ctx_core.auto.classifier import Auto
-
-__all__ = ["Auto", "Boundary"]

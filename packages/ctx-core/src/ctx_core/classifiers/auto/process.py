@@ -1,0 +1,123 @@
+"""Gaussian-process regression of the statistics, without and with the direction that the words suggest."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ctx_core.classifiers.auto.boundary import Boundary, closeness
+from ctx_core.classifiers.auto.distractors import Distractors, fit_distractors
+from ctx_core.classifiers.auto.sides import Sides
+from ctx_core.classifiers.auto.words import Words
+
+SHRINKAGE = 0.6  # of each channel's variance, towards the typical channel's
+LINEAR, RADIAL, TEXT = 0.1, 1.0, 1.1  # the kernels' weights
+NOISE = 0.4  # variance of a label, where the sides are equal
+WORD_VARIANCE = 0.7  # prior of the weight on the words' direction
+BALANCE = 0.4  # the power of a side's relative size by which its noise grows
+STATISTICS = 17  # of how well an episode went; the last seven are zero without words
+
+
+class Fit(NamedTuple):
+    """Two boundaries with the same centre and gain, each zero halfway between the sides' mean scores."""
+
+    plain: Boundary
+    correction: Boundary  # what the words add
+    distractors: Distractors | None
+    statistics: Tensor  # [B, STATISTICS] how well all did, for the gate
+
+
+def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
+    """For finite support [B, S, D], of unit length if there are words."""
+    centre, gain = _standardizer(support, sides)
+    z = (support - centre[:, None]) * gain[:, None] * sides.kept[..., None]
+    gram = z @ z.mT
+    lengths = gram.diagonal(dim1=1, dim2=2)
+    kernel = 1 + LINEAR * gram + RADIAL * closeness(gram, lengths, lengths)
+    suggested = torch.zeros_like(sides.sign)  # each support along the words' direction
+    if words:
+        evidence = words.evidence(support, sides)
+        kernel = kernel + TEXT / len(words.names) * evidence.readings @ evidence.readings.mT
+        mixture = evidence.log_weight.softmax(-1)
+        suggested = (mixture[:, None] @ evidence.readings.mT)[:, 0]
+        spread = sides.means(suggested.square()).mean(1, keepdim=True).sqrt().clamp_min(1e-3)
+        suggested, direction = suggested / spread, mixture / spread
+
+    side_size = (sides.count[:, None] @ sides.member)[:, 0] / sides.count.prod(1, keepdim=True).sqrt()
+    noise = torch.where(sides.kept, NOISE * side_size.clamp_min(1e-6) ** BALANCE, 1)
+    inverse = _invert(kernel * (sides.kept[:, :, None] & sides.kept[:, None]) + noise.diag_embed())
+    dual, explained = (torch.stack([sides.sign, suggested], 1) @ inverse).unbind(1)
+    # Adding suggested x suggested to the kernel changes the solution by a multiple of what the kernel cannot explain.
+    strength = (suggested * dual).sum(1, keepdim=True) / (1 / WORD_VARIANCE + (suggested * explained).sum(1, True))
+    duals = torch.stack([dual, -strength * explained], 1)  # [B, 2, S]
+    fitted = torch.stack([sides.sign - noise * dual, strength * noise * explained], 1)
+
+    weights = LINEAR * duals @ z
+    if words:
+        along_words = TEXT / len(words.names) * duals @ evidence.readings
+        along_words = along_words + F.pad((strength * direction)[:, None], (0, 0, 1, 0))
+        weights = weights + along_words @ words.directions / (evidence.unit * gain)[:, None]
+    biases = duals.sum(-1) - (fitted * sides.balance).sum(-1)
+    plain, correction = (Boundary(centre, gain, weights[:, i], biases[:, i], RADIAL * duals[:, i]) for i in (0, 1))
+
+    held_out = sides.sign - dual / inverse.diagonal(dim1=1, dim2=2)  # each support's score without its own label
+    statistics = _statistics_of_features(gram, held_out - (fitted[:, :1] * sides.balance).sum(-1), sides)
+    distractors = None
+    if words:
+        distractors, excess = fit_distractors(support, sides, words.directions, evidence.unit)
+        statistics += [*_statistics_of_words(evidence.effect, mixture, suggested, sides), excess.asinh()]
+    return Fit(plain, correction, distractors, F.pad(torch.stack(statistics, 1), (0, STATISTICS - len(statistics))))
+
+
+def _standardizer(support: Tensor, sides: Sides) -> tuple[Tensor, Tensor]:
+    """The midpoint of the sides' means [B, D], and gains [B, D] that give the supports a mean square length of 1."""
+    centre = sides.balance @ support
+    variance = (sides.balance @ (support - centre).square())[:, 0]
+    rounding = 1e-10 * centre.square().mean(-1) + 1e-24
+    typical = variance.sqrt().mean(-1, keepdim=True).square()  # one huge channel sways this less than the mean
+    precision = 1 / ((1 - SHRINKAGE) * variance + SHRINKAGE * typical + rounding)
+    return centre[:, 0], (precision / (precision * variance).sum(-1, keepdim=True).clamp_min(1)).sqrt()
+
+
+def _invert(matrix: Tensor) -> Tensor:
+    """Of positive definite matrices. Nothing is read back from the device."""
+    factor = torch.linalg.cholesky_ex(matrix).L
+    root = torch.linalg.solve_triangular(factor, torch.eye(matrix.shape[-1], device=matrix.device), upper=False)
+    return root.mT @ root
+
+
+def _statistics_of_features(gram: Tensor, held_out: Tensor, sides: Sides) -> list[Tensor]:
+    """Ten numbers [B] that stay in a narrow range whatever the encoder and the number of supports.
+
+    The first four are leanings: they change sign when the sides are swapped.
+    """
+    means, variances = sides.means(held_out), sides.variances(held_out)
+    gap, variance = (means[:, 0] - means[:, 1]) / 2, variances.mean(1) + 0.01
+    between = (sides.share @ gram @ sides.share.mT).diagonal(dim1=1, dim2=2)  # [B, 2] squared length of each mean
+    scatter = (sides.means(gram.diagonal(dim1=1, dim2=2)) - between).clamp_min(0) * sides.count
+    within = (scatter + 0.5) / (sides.count - 0.5)
+    ratio = (4 * between[:, 0] + 1e-3) / (within / sides.count).sum(1)  # about 1 by chance
+    scarcity = sides.count.rsqrt()
+    overlap = (sides.balance @ gram.square() @ sides.balance.mT)[:, 0, 0]  # 1 / the number of directions in use
+    return [
+        scarcity[:, 0] - scarcity[:, 1],
+        means.mean(1),
+        ((variances[:, 0] + 0.01) / (variances[:, 1] + 0.01)).log() / 4,
+        (within[:, 0] / within[:, 1]).log().tanh(),
+        scarcity.sum(1),
+        gap,
+        variance.sqrt(),
+        (gap / variance).asinh(),
+        ratio.log() / 2,
+        overlap.sqrt(),
+    ]
+
+
+def _statistics_of_words(effect: Tensor, mixture: Tensor, suggested: Tensor, sides: Sides) -> list[Tensor]:
+    """Six of [B]: that there are words, how well the chosen, best and worst separate, and how few are chosen."""
+    separation = sides.means(suggested)[:, 0] / (sides.variances(suggested).mean(1) + 0.01).sqrt()
+    effects = separation, (mixture * effect).sum(1), effect.amax(1), effect.amin(1)
+    focus = torch.linalg.vector_norm(mixture, dim=1).log() / math.log(mixture.shape[1])
+    return [torch.ones_like(focus), *(value.asinh() for value in effects), focus]

@@ -1,0 +1,83 @@
+"""Words as hypotheses: each is a direction among the image features, along which the sides may differ."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ctx_core.backbones import Backbone
+from ctx_core.classifiers.auto.sides import Sides
+from ctx_core.classifiers.auto.vocabulary import text_features, vocabulary, vocabulary_features
+from ctx_core.runtime import Runtime
+
+WHITENING_FLOOR = 2.0  # in mean variances; directions in which the words vary more than this are damped
+PATTERN_SHARE = 0.6  # of a section's mean, such as "a person ...", that is taken out of its words
+VARIANCE_PRIOR = 27.0  # a word's variance is shrunk to the mean over words, with the weight of this many supports
+CONTRAST = 0.9  # log weight of a word for each unit of its t statistic
+PRESENCE = 0.6  # and for each standard deviation by which it describes the positives, whatever the negatives are
+NAMING_PRESENCE = 0.75  # more of the same for a name, which must describe as well as separate
+HINT_SHARE = 0.5  # of the prior, for the user's own words
+
+
+class Evidence(NamedTuple):
+    readings: Tensor  # [B, S, V] each support along each word, centred, with a mean square of 1
+    unit: Tensor  # [B, 1] what the projections were divided by
+    effect: Tensor  # [B, V] the difference between the sides' means, in standard deviations
+    presence: Tensor  # [B, V] the positives' mean projection
+    log_weight: Tensor  # [B, V]
+
+
+class Words(NamedTuple):
+    names: list[str]
+    directions: Tensor  # [V, D] of unit length
+    log_prior: Tensor  # [V]
+
+    @classmethod
+    def of(cls, backbone: Backbone, hints: Sequence[str], runtime: Runtime) -> "Words":
+        generic = vocabulary_features(backbone, runtime)
+        features, log_prior = generic, torch.zeros(len(generic))
+        if hints:
+            features = torch.cat([generic, text_features(backbone, [f"a photo of {h}" for h in hints], runtime)])
+            odds = max(1, HINT_SHARE / (1 - HINT_SHARE) * len(generic) / len(hints))
+            log_prior = F.pad(log_prior, (0, len(hints)), value=math.log(odds))
+        directions = whitened(features.to(runtime.device), vocabulary().sections)
+        return cls([*vocabulary().names, *hints], directions, log_prior.to(runtime.device))
+
+    def evidence(self, unit_support: Tensor, sides: Sides) -> Evidence:
+        """log weight = log prior + CONTRAST * t + PRESENCE * the positives' mean projection, on support [B, S, D]."""
+        projections = unit_support @ self.directions.T  # [B, S, V]
+        means = sides.share @ projections  # [B, 2, V]
+        readings = (projections - means.mean(1, keepdim=True)) * sides.kept[..., None]
+        squares = readings.square()
+        unit = (sides.balance @ squares).mean(-1).sqrt().clamp_min(1e-6)
+        half_gap = (means[:, 0] - means[:, 1]) / 2 / unit
+        scatter = (squares.sum(1) / unit.square() - (sides.freedom + 2) * half_gap.square()).clamp_min(0)
+        typical = (scatter.mean(-1, keepdim=True) + 1) / (sides.freedom + 1)
+        effect = 2 * half_gap * ((scatter + VARIANCE_PRIOR * typical) / (sides.freedom + VARIANCE_PRIOR)).rsqrt()
+        t = effect * sides.count.reciprocal().sum(1, keepdim=True).rsqrt()
+        presence = means[:, 0] / unit
+        log_weight = self.log_prior + CONTRAST * t + PRESENCE * presence
+        return Evidence(readings / unit[..., None], unit, effect, presence, log_weight)
+
+    def best_names(self, unit_support: Tensor, sides: Sides, count: int) -> list[list[str]]:
+        evidence = self.evidence(unit_support, sides)
+        best = (evidence.log_weight + NAMING_PRESENCE * evidence.presence).topk(2 * count).indices
+        return [list(dict.fromkeys(self.names[index] for index in row))[:count] for row in best.tolist()]
+
+
+def whitened(features: Tensor, sections: list[int]) -> Tensor:
+    """Unit directions [V, D] without what all words share, and with their broad themes damped.
+
+    `sections` are the sizes of the vocabulary's parts, which come first. The rest are hints.
+    """
+    generic = sum(sections)
+    centred = F.normalize(features - features[:generic].mean(0), dim=1)
+    variances, axes = torch.linalg.eigh(centred[:generic].T @ centred[:generic])
+    damping = (variances / variances.mean().clamp_min(1e-12) + WHITENING_FLOOR).rsqrt()
+    directions = F.normalize(centred @ (axes * damping @ axes.T), dim=1)
+    for section in directions[:generic].split(sections):
+        section -= PATTERN_SHARE * section.mean(0)
+    return F.normalize(directions, dim=1)

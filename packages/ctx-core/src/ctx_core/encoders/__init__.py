@@ -1,1 +1,0 @@
-"""Trainers that train an image encoder, and their losses."""

@@ -1,1 +1,0 @@
-"""Transformers that read a support set and write its classifier."""

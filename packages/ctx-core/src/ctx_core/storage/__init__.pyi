@@ -1,0 +1,13 @@
+from .digests import digest_of as digest_of
+from .digests import file_fingerprint as file_fingerprint
+from .digests import rows_by as rows_by
+from .files import FORMAT as FORMAT
+from .files import kind_of as kind_of
+from .files import parse_info as parse_info
+from .files import read_tensors as read_tensors
+from .files import reading as reading
+from .files import replacing as replacing
+from .files import serialize as serialize
+from .files import write_bytes as write_bytes
+from .files import write_tensors as write_tensors
+from .store import clear_store as clear_store

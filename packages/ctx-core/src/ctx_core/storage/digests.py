@@ -1,0 +1,104 @@
+"""Names files by their content, reading only those that changed since the last time."""
+
+import hashlib
+import os
+import stat
+import struct
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from pathlib import Path
+from typing import IO, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ctx_core.images.find import ImageRef
+from ctx_core.storage.store import FeatureStore
+
+Key = TypeVar("Key", bound=Hashable)
+DIGEST_BYTES = 16
+STAMP = struct.Struct("<QQqq")  # size, inode, and the times of the last write and the last change
+SETTLED_NS = 2_000_000_000  # a file this fresh could change again within the same tick of a coarse clock
+
+
+def digest_of(content: bytes) -> bytes:
+    """The first 16 bytes of its SHA-256."""
+    return hashlib.sha256(content).digest()[:DIGEST_BYTES]
+
+
+def digest_of_open_file(file: IO[bytes]) -> bytes:
+    hasher = hashlib.sha256()
+    while block := file.read(1 << 16):
+        hasher.update(block)
+    return hasher.digest()[:DIGEST_BYTES]
+
+
+def rows_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    """The positions at which each key occurs."""
+    rows: dict[Key, list[int]] = {}
+    for row, key in enumerate(keys):
+        rows.setdefault(key, []).append(row)
+    return rows
+
+
+def pack_digests(digests: Sequence[bytes]) -> Tensor:
+    """[N, 16] bytes, for storing."""
+    return torch.from_numpy(np.frombuffer(bytearray().join(digests), np.uint8)).view(-1, DIGEST_BYTES)
+
+
+def unpack_digests(packed: Tensor) -> list[bytes]:
+    return [row.tobytes() for row in packed.numpy()]
+
+
+def digest_files(paths: Sequence[str], store: FeatureStore) -> list[bytes | OSError]:
+    """Each file's digest, or why it cannot be read."""
+    here = os.path.join(os.getcwd(), "")
+    names = [os.fsencode(path if os.path.isabs(path) else here + path) for path in paths]
+    known, now = store.digests(names), time.time_ns()
+    digests: list[bytes | OSError] = []
+    learned = []
+    for name in names:
+        try:
+            status = os.stat(name)
+            stamp = STAMP.pack(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+            if (record := known.get(name, b"")).startswith(stamp):
+                digests.append(record[STAMP.size :])
+                continue
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(0, "not a regular file")
+            with open(name, "rb", buffering=0) as file:
+                digest = digest_of_open_file(file)
+            digests.append(digest)
+            if now - status.st_mtime_ns > SETTLED_NS:
+                learned.append((name, stamp, digest))
+        except OSError as error:
+            digests.append(error)
+    if learned:
+        store.add_digests(learned)
+    return digests
+
+
+def image_keys(images: Sequence[ImageRef], store: FeatureStore) -> list[bytes | OSError]:
+    """What the store files each image under: its content's digest, then any box and view. Or why it cannot be read."""
+    files = iter(digest_files([image.path for image in images if not image.content], store))
+    digests = (digest_of(image.content()) if image.content else next(files) for image in images)
+    return [
+        digest + f"{tuple(image.box or ())} {image.view}".encode()
+        if (image.box or image.view) and isinstance(digest, bytes)
+        else digest
+        for digest, image in zip(digests, images, strict=True)
+    ]
+
+
+def key_digest(key: bytes) -> bytes:
+    return key if len(key) == DIGEST_BYTES else digest_of(key)
+
+
+def file_fingerprint(path: Path) -> str:
+    """A weight file's digest as text. It costs one `stat` once the file is known."""
+    with FeatureStore() as store:
+        [digest] = digest_files([str(path)], store)
+    if isinstance(digest, OSError):
+        raise digest
+    return digest.hex()
