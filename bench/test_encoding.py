@@ -11,12 +11,11 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from ctx_bongard.models.mimic import Mimic
-from ctx_bongard.trainers.frozen import MimicTask
-from ctx_bongard.trainers.mimic_settings import MimicSettings, paper_recipe
-from ctx_bongard.trainers.views import FreshViews, StoredViews
+from ctx_bongard.trainers.settings import MimicSettings, paper_recipe
+from ctx_bongard.trainers.sources.stored import StoredSource
+from ctx_bongard.trainers.task import EpisodeTask
 from ctx_core import Embedded, Runtime, fit, load_backbone
 from ctx_core.datasets import Problem, Problems
-from ctx_core.episodes.training import TrainingSet
 from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import find_images
 
@@ -67,17 +66,18 @@ def test_stored_views(compare, tmp_path, monkeypatch):
     images = save_photos(tmp_path, 42, (640, 427))
     problems = [Problem("", list(range(i, i + 7)), list(range(i + 7, i + 14))) for i in range(0, 42, 14)]
     layout = Problems({"train": problems, "test": problems})
-    dataset = Embedded(images, layout, features=torch.zeros(42, 1024), digests=[b""] * 42)
+    dataset = Embedded(images, layout, features=torch.zeros(42, 1024), digests=[b""] * 42, backbone="clip-rn50")
     runtime, recipe = Runtime.choose("cpu"), MimicSettings(**paper_recipe("svm", "clip"))
-    encoder, training = CachedBackbone(load_backbone("clip-rn50"), runtime), TrainingSet.of(dataset)
-    task = MimicTask(Mimic(recipe.architecture("svm", 1024)), dataset, training, recipe, runtime)
-    encoder.encode(images[:16])
+    mimic = Mimic(recipe.architecture("svm", 1024))
 
-    def train(views, steps):
-        task.views = views
-        fit(task, replace(recipe, steps=steps), runtime)
+    def train(augment, steps):
+        settings = replace(recipe, augment=augment, steps=steps)
+        source = StoredSource(dataset, settings, runtime)
+        fit(EpisodeTask(source, source.encoder()[0], None, mimic, settings, runtime), settings, runtime)
 
-    train(None, 2)
-    fresh = compare.time(lambda: train(FreshViews(encoder, dataset), 2), slow=True) * 14
-    peers = {"new views at every step": fresh}
-    compare(lambda: train(StoredViews(encoder, dataset, training.rows, recipe.views), 28), peers, slow=True)
+    train("none", 2)
+    views, _ = StoredSource(dataset, recipe, runtime).encoder()
+    views(torch.zeros(16, 2, dtype=torch.long))  # loads the weights, which must not be scaled with the steps
+    task = EpisodeTask(StoredSource(dataset, recipe, runtime), views, None, mimic, recipe, runtime)
+    fresh = compare.time(lambda: fit(task, replace(recipe, steps=2), runtime), slow=True) * 14
+    compare(lambda: train("stored", 28), {"new views at every step": fresh}, slow=True)

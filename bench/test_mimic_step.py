@@ -12,10 +12,10 @@ from torch.nn import functional as F
 
 import ctx_core
 from ctx_bongard.models.mimic import Mimic
-from ctx_bongard.trainers.frozen import MimicTask
-from ctx_bongard.trainers.mimic_settings import MimicSettings, paper_recipe
+from ctx_bongard.trainers.settings import MimicSettings, paper_recipe
+from ctx_bongard.trainers.sources.stored import StoredSource
+from ctx_bongard.trainers.task import EpisodeTask
 from ctx_core import Runtime
-from ctx_core.episodes.training import TrainingSet
 from ctx_core.training.loop import step_seed, stepper
 
 WIDTH, BATCH, STEPS = 1024, 16, 10  # ten steps keep each number of supports twice, for ours and the peer alike
@@ -74,16 +74,17 @@ def steps_that_keep_each_count(task, seed):
     by_count = {}
     for step in range(200):
         torch.manual_seed(step_seed(seed, step))
-        by_count.setdefault(int((task.batch(step)[-1][0, 0] >= 0).sum()), step)
+        by_count.setdefault(int((task.source.batch(step)[-1][0, 0] >= 0).sum()), step)
     return list(itertools.islice(itertools.cycle(by_count.values()), STEPS))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_mimic_steps(compare, feature_file, device):
     dataset, runtime = ctx_core.read_dataset(feature_file), Runtime.choose(device)
-    settings = MimicSettings(**paper_recipe("svm", "clip"))
+    settings = MimicSettings(**paper_recipe("svm", "clip") | {"augment": "none"})
     mimic = Mimic(settings.architecture("svm", WIDTH))
-    task = MimicTask(mimic, dataset, TrainingSet.of(dataset), settings, runtime).to(device)
+    source = StoredSource(dataset, settings, runtime)
+    task = EpisodeTask(source, source.encoder()[0], None, mimic, settings, runtime).to(device)
     numbers = steps_that_keep_each_count(task, settings.seed)
     take_step = stepper(task, task.optimizer(settings), settings, runtime)
     peer = {"eager fp32, scikit-learn teacher": plain_steps(dataset.features, device)}

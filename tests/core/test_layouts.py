@@ -12,9 +12,9 @@ import torch
 from PIL import Image
 
 import ctx_core
-from ctx_bongard.trainers.files import FileSource
 from ctx_bongard.trainers.settings import EncoderSettings
-from ctx_core import Classes, CtxError, Protocol, ReadOptions, load_backbone, read_dataset
+from ctx_bongard.trainers.sources.files import FileSource
+from ctx_core import Classes, CtxError, Protocol, ReadOptions, Runtime, load_backbone, read_dataset
 from ctx_core.datasets.feature_files import write_feature_file
 
 QUICK = {"backbone": "pixels", "steps": 2, "episodes": 20, "batch_size": 2}
@@ -103,7 +103,10 @@ def test_training_keeps_to_its_splits(photos, tmp_path, counts):
     data = ctx_core.embed(root, "pixels")
     allowed = {digest for digest, image in zip(data.digests, data.images, strict=True) if "/test/" not in image.path}
     assert ctx_core.Run.open(tmp_path / "run").used() == allowed
-    assert FileSource(read_dataset(root), load_backbone("pixels"), EncoderSettings(), 0).used == allowed
+    assert (
+        FileSource(read_dataset(root), load_backbone("pixels"), EncoderSettings(), Runtime.choose("cpu")).used
+        == allowed
+    )
     assert {row["split"] for row in report.summary["rows"]} == {"seen", "mean"}
 
 

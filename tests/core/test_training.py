@@ -6,7 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import ctx_core
-from ctx_bongard.trainers.frozen import MimicTask
+from ctx_bongard.trainers.task import EpisodeTask
 from ctx_core import CtxError, Run, Runtime, storage
 from ctx_core.training import loop
 from ctx_core.training.schedule import one_cycle
@@ -20,7 +20,7 @@ def weights(run):
 
 def interrupted(photos, out, monkeypatch, **settings):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(MimicTask, "validate", lambda self: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(EpisodeTask, "validate", lambda self: (_ for _ in ()).throw(KeyboardInterrupt))
         ctx_core.train("svm_mimic", photos, out=out, checkpoint_seconds=0, **QUICK | settings)
     return out
 

@@ -9,9 +9,8 @@ from safetensors.torch import load_file
 from sklearn.linear_model import Ridge
 from torch.nn import functional as F
 
-from ctx_bongard.trainers.losses import contrastive_loss, prototype_loss, ridge_loss
+from ctx_bongard.trainers.losses import WEIGHTS, SideTasks, contrastive_loss, prototype_loss, ridge_loss
 from ctx_bongard.trainers.muon import Muon, orthogonalized
-from ctx_bongard.trainers.side_tasks import WEIGHTS, SideTasks
 
 
 def features(seed, side=4):

@@ -8,8 +8,10 @@ from torch import nn
 
 from ctx_backbones.pixels import Pixels
 from ctx_bongard.models.resnet12 import ResNet12
-from ctx_bongard.trainers import generated, joint, pmf
+from ctx_bongard.trainers import methods
 from ctx_bongard.trainers.authors import authors_encoder
+from ctx_bongard.trainers.sources import generated
+from ctx_core import embed, read_dataset
 from ctx_core.resolve.models import Run, load_backbone, load_run
 from ctx_core.training.api import train
 from ctx_core.training.trained import TrainedBackbone
@@ -91,8 +93,29 @@ def test_bongard_logo_files_train_an_encoder_and_a_broken_file_is_skipped(ctx):
     assert load_backbone("run").base.name == "resnet12-narrow"
 
 
+def test_bongard_logo_from_memory_trains_an_encoder_too(ctx):
+    ctx("generate", "logo", "--problems", 3, "--size", 64)
+    train("svm_mimic", read_dataset("logo"), out="run", **TINY)
+    assert load_backbone("run").base.name == "figures"
+
+
+def test_muon_trains_a_mimic_on_stored_features(photos, tmp_path):
+    features, brief = embed(photos, "pixels"), TINY | {"episodes": 10, "scenes": 0.5, "losses": "ours"}
+    for optimizer in ("adamw", "muon"):
+        train("svm_mimic", features, out=tmp_path / optimizer, optimizer=optimizer, **brief)
+    adamw, muon = (load_file(tmp_path / name / "model.safetensors") for name in ("adamw", "muon"))
+    assert not torch.allclose(adamw["mimic.narrow.weight"], muon["mimic.narrow.weight"], atol=1e-4)
+
+
+def test_live_features_take_stored_views_as_fresh_ones(tmp_path):
+    for augment in ("stored", "fresh"):
+        train("contrastive", out=tmp_path / augment, augment=augment, **TINY | {"steps": 1})
+    assert load_backbone(tmp_path / "stored").fingerprint() == load_backbone(tmp_path / "fresh").fingerprint()
+
+
 def test_the_papers_recipe_for_drawings():
-    recipe = joint.JointSettings(**joint.joint_preset("paper", None))
+    trainer = methods.MimicTrainer("svm")
+    recipe = trainer.settings(**trainer.preset("paper", None, None))
     assert (recipe.steps, recipe.batch_size, recipe.learning_rate, recipe.weight_decay) == (500_000, 2, 5e-5, 1e-4)
     assert (recipe.losses, recipe.optimizer, recipe.augment, recipe.scenes) == ("paper", "adamw", "fresh", 0)
     assert (recipe.depth, recipe.heads, recipe.dropout, recipe.noise) == (6, 8, True, False)
@@ -110,7 +133,7 @@ class Projected(Pixels):
 def test_pmf_improves_prototypes_and_its_run_serves_a_mimic(ctx, photos, monkeypatch):
     backbone = Projected()
     backbone.name = "projected"
-    monkeypatch.setattr(pmf, "load_backbone", lambda name: backbone)
+    monkeypatch.setattr(methods, "load_backbone", lambda name: backbone)
     monkeypatch.setattr("ctx_core.training.trained.load_backbone", lambda name: backbone)
 
     def tuned(out, rate):
@@ -140,8 +163,9 @@ def test_a_run_can_be_moved_and_an_authors_encoder_can_be_stored(first_run, tmp_
         ("pmf", "Give it DATA"),
         ("pmf PHOTOS --backbone resnet12", "--plugin contrastive"),
         ("pmf PHOTOS --backbone pixels", "no weights"),
-        ("svm_mimic --augment stored", "--augment fresh"),
-        ("svm_mimic PHOTOS --backbone pixels --scenes 0.5", "--scenes"),
+        ("svm_mimic --hierarchy parents.csv", "--hierarchy"),
+        ("svm_mimic PHOTOS --backbone pixels --shapes tables", "--shapes"),
+        ("pmf PHOTOS --losses ours", "--losses"),
         ("contrastive PHOTOS --shapes tables", "--shapes"),
         ("contrastive --preset wide", "--preset"),
     ],

@@ -29,12 +29,10 @@ def ctx_datasets() -> dict[str, Factory]:
 
 @hookimpl
 def ctx_trainers() -> dict[str, Factory]:
-    mimic = "ctx_bongard.trainers.mimic:MimicTrainer"
+    mimic = "ctx_bongard.trainers.methods:MimicTrainer"
     return {
-        "contrastive": lazy(
-            "ctx_bongard.trainers.contrastive:ContrastiveTrainer", "An encoder, by the contrastive loss"
-        ),
-        "pmf": lazy("ctx_bongard.trainers.pmf:PMFTrainer", "Fine-tunes a pretrained encoder for prototypes"),
+        "contrastive": lazy("ctx_bongard.trainers.methods:ContrastiveTrainer", "An encoder, by the contrastive loss"),
+        "pmf": lazy("ctx_bongard.trainers.methods:PMFTrainer", "Fine-tunes a pretrained encoder for prototypes"),
         "prototype_mimic": lazy(mimic, "A Transformer that predicts a privileged teacher's prototypes", "prototype"),
         "set_to_set": lazy(mimic, "The same Transformer, trained on the queries without a teacher", "set_to_set"),
         "svm_mimic": lazy(mimic, "A Transformer that predicts a privileged teacher's hyperplane", "svm"),

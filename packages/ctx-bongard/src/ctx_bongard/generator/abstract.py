@@ -48,7 +48,7 @@ class AbstractProblems:
         if not self.concepts[split]:
             raise CtxError(
                 f"The shapes give no abstract concept for the split {split}. A concept needs {MIN_SHAPES} shapes with "
-                f"it and {MIN_SHAPES} without, and the novel one is {NOVEL_ATTRIBUTE}. Add shapes to `shapes`."
+                f"it and {MIN_SHAPES} without; the novel one is {NOVEL_ATTRIBUTE}. Add more to `shapes`."
             )
         concept = rng.choice(self.concepts[split])
         having, *lacking = self.pools[concept]

@@ -23,7 +23,7 @@ class BasicProblems:
         self.groups = {name: members for name, members in groups.items() if len(members) > 2}
         self.candidates = [index for members in self.groups.values() for index in members]
         if len({shapes[index].name for index in self.candidates}) < 20:
-            raise CtxError("Basic problems need 20 shapes in super classes of three or more. Add shapes to `shapes`.")
+            raise CtxError("Basic problems need 20 shapes in super classes of three or more. Add more to `shapes`.")
 
     def split_of(self, pair: Sequence[int]) -> str:
         names = "\t".join(sorted(self.shapes[index].name for index in pair))

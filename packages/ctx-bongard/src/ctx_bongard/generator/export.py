@@ -37,7 +37,7 @@ def generate(
     root = Path(out) / NAME
     counts = split_sizes(splits, problems)
     if size not in SIZES:
-        raise CtxError(f"`size` {size} must be from {SIZES[0]} to {SIZES[-1]} pixels.")
+        raise CtxError(f"`size` must be from {SIZES[0]} to {SIZES[-1]} pixels, not {size}.")
     if os.path.lexists(root):
         raise CtxError(f"{root} exists already. Remove it, or choose another folder.")
     generator = ProblemGenerator(read_shapes(Path(shapes)) if shapes else None, seed)

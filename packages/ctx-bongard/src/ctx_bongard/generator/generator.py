@@ -27,7 +27,7 @@ SPLITS = {  # the official number of problems, and the families that take turns
 def split_sizes(splits: Sequence[str] | None = None, problems: int | None = None) -> dict[str, int]:
     """How many problems to draw for each of `splits`. The defaults are all the splits, at their official sizes."""
     if problems is not None and problems < 1:
-        raise CtxError(f"`problems` {problems} must be at least 1.")
+        raise CtxError(f"`problems` must be at least 1, not {problems}.")
     for split in splits or ():
         if split not in SPLITS:
             raise unknown_name("split", split, SPLITS)
@@ -49,7 +49,7 @@ class ProblemGenerator:
         }
 
     def problem(self, split: str, index: int, family: str | None = None) -> DrawnProblem:
-        """DrawnProblem `index` of a split. Naming a family chooses it, and is the only way to get a `scene`."""
+        """Problem `index` of a split. Naming a family chooses it, and is the only way to get a `scene`."""
         if split not in SPLITS:
             raise unknown_name("split", split, SPLITS)
         families = SPLITS[split][1]

@@ -160,8 +160,8 @@ def _scatter(radii: list[float], placed: list[complex], middle: complex, spread:
     for radius in radii[len(placed) :]:
         limit = BOUND - radius
         for attempt in range(30):
-            reach = min(spread * (1 + attempt / 15), limit)
-            x, y = (min(limit, max(-limit, at + rng.uniform(-reach, reach))) for at in (middle.real, middle.imag))
+            span = min(spread * (1 + attempt / 15), limit)
+            x, y = (min(limit, max(-limit, at + rng.uniform(-span, span))) for at in (middle.real, middle.imag))
             if all(abs(complex(x, y) - other) > radius + r + 25 for other, r in zip(centres, radii, strict=False)):
                 break
         centres.append(complex(x, y))

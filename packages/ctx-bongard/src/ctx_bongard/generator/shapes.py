@@ -9,7 +9,7 @@ from random import Random
 
 from ctx_bongard.generator.strokes import Program, Stroke, Style
 from ctx_core import CtxError
-from ctx_core.tables import read_rows
+from ctx_core.tables import read_rows, split_header
 
 PROGRAM_TABLE = "human_designed_shapes.tsv"
 ATTRIBUTE_TABLE = "human_designed_shapes_attributes.tsv"
@@ -73,13 +73,12 @@ def read_shapes(folder: Path) -> tuple[Shape, ...]:
 
 
 def _rows(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
-    """The rows from the header on, with column names in lower case."""
-    rows = (row.cells for row in read_rows(path))
-    for row in rows:
-        header = [cell.lower() for cell in row]
-        if set(columns) <= set(header):
-            return [dict(zip(header, cells + [""] * len(header), strict=False)) for cells in rows]
-    raise CtxError(f"{path} needs a header with the columns: {', '.join(columns)}.")
+    """The rows below the header, with column names in lower case."""
+    header, rows = split_header(read_rows(path), lambda row: False, columns)
+    titles = [cell.lower() for cell in header.cells] if header else []
+    if not set(columns) <= set(titles):
+        raise CtxError(f"{path} needs a header with the columns: {', '.join(columns)}.")
+    return [{title: row.cell(column) for column, title in enumerate(titles)} for row in rows]
 
 
 def _program(actions: str, turns: str) -> Program:

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ctx_bongard.models.codes import CodedEncoder, Codes
 from ctx_bongard.models.figure_cutter import MEASURES, PAGE, STAMPS, cut_figures
 from ctx_bongard.models.pages import DrawingBackbone, Pixels, rotated
 
@@ -31,7 +32,7 @@ def _dense(inputs: int, width: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, width, bias=False), nn.BatchNorm1d(width))
 
 
-class FigureNet(nn.Module):
+class FigureNet(CodedEncoder):
     """The rows of `cut_figures` [N, 8, 17 + patch^2] to features [N, 128].
 
     Each figure's patch and measures make a token, and a picture is the maximum and the mean of its tokens. Two
@@ -68,11 +69,7 @@ class FigureNet(nn.Module):
         nn.init.constant_(self.gate.bias, -1)
         self.register_buffer("phase", 2 * math.pi * torch.rand(FEATURES))
 
-    def forward(self, figures: Tensor) -> Tensor:
-        return self.codes(figures)[0]
-
-    def codes(self, figures: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The features, the graded code and the sharp code, each [N, 128], and the gate's logit [N, 1]."""
+    def codes(self, figures: Tensor) -> Codes:
         present = figures[..., 0] > 0  # [N, 8]
         counts = present.sum(1, keepdim=True)
         measures = figures[..., 1:MEASURES] / 255
@@ -91,7 +88,7 @@ class FigureNet(nn.Module):
         waves = math.sqrt(2) * torch.sin(FREQUENCY * sharp + self.phase)
         stamped = figures[..., STAMPS].sum(1, keepdim=True) >= FEWEST_STAMPS
         gate = torch.where(stamped, self.gate(picture).float(), SHUT)
-        return torch.lerp(graded, waves, gate.sigmoid()), graded, sharp, gate
+        return Codes(torch.lerp(graded, waves, gate.sigmoid()), graded, sharp, gate)
 
 
 class Figures(DrawingBackbone):

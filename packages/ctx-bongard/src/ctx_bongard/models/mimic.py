@@ -20,7 +20,7 @@ MAX_CHANNELS = 8192  # the weights grow with its square
 
 @dataclass(frozen=True)
 class Architecture:
-    """The defaults are the paper's."""
+    """The defaults are those of Raghuraman et al."""
 
     kind: Kind
     channels: int
@@ -34,6 +34,11 @@ class Architecture:
     def __post_init__(self) -> None:
         if self.channels > MAX_CHANNELS:
             raise CtxError(f"A mimic reads up to {MAX_CHANNELS:,} channels, not {self.channels:,}. Reduce them first.")
+
+    @property
+    def name(self) -> str:
+        """The name of its trainer."""
+        return self.kind if self.kind == "set_to_set" else f"{self.kind}_mimic"
 
     @property
     def width(self) -> int:

@@ -52,7 +52,7 @@ def rotated(page: Pixels, rng: random.Random) -> Pixels:
     middle = (side - 1) / 2
     turn = cv2.getRotationMatrix2D((middle, middle), rng.uniform(0, 360), 1.0)
     ink = np.argwhere(page < 128)[:, ::-1] - middle
-    reach = np.abs(ink @ turn[:, :2].T).max(initial=middle - 1)
-    turn[:, :2] *= (middle - 1) / reach
+    extent = np.abs(ink @ turn[:, :2].T).max(initial=middle - 1)
+    turn[:, :2] *= (middle - 1) / extent
     turn[:, 2] = middle - turn[:, :2].sum(1) * middle
     return np.asarray(cv2.warpAffine(page, turn, (side, side), borderValue=(255,)))

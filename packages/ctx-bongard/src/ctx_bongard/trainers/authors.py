@@ -53,7 +53,7 @@ def import_checkpoint(checkpoint: str | Path, out: str | Path, backbone: str | N
     if backbone:
         named = load_backbone(backbone)
         info |= {"backbone": named.name, "fingerprint": named.fingerprint()}
-    summary = {"trainer": f"{architecture.kind}_mimic", "imported_from": Path(checkpoint).name}
+    summary = {"trainer": architecture.name, "imported_from": Path(checkpoint).name}
     with Run.new(Path(out), summary) as run:
         run.save_model(tensors | encoder, info)
         run.finish(summary)

@@ -15,7 +15,9 @@ MIN_SIDE = 32
 class Muon(torch.optim.AdamW):
     """Moves each weight matrix along its orthogonalized momentum, which learns drawings in far fewer steps.
 
-    `torch.optim.Muon` takes neither filters nor vectors, so it cannot serve as a model's one optimiser.
+    `torch.optim.Muon` takes neither filters nor vectors. timm's does, but both always orthogonalize in bf16: on a CPU
+    limited to AVX2, timm's step on `figures` takes 570 ms against 36 ms here. With bf16 it is no faster and no more
+    accurate (78.8% against 80.6%, on one seed of 200 steps).
     """
 
     def __init__(
@@ -41,9 +43,7 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups[1:]:
             for weight in (weight for weight in group["params"] if weight.grad is not None):
                 if not (state := self.state[weight]):
-                    state.update(
-                        momentum=torch.zeros_like(weight), step=torch.zeros(())
-                    )  # AdamW's loader wants a step.
+                    state.update(momentum=torch.zeros_like(weight), step=torch.zeros(()))  # for AdamW's loader
                 direction = weight.grad.lerp_(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
                 update = orthogonalized(direction.flatten(1).to(self.dtype)).reshape(weight.shape)
                 weight.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=group["lr"])

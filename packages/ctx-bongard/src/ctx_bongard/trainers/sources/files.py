@@ -6,36 +6,31 @@ import torch
 from torch import Tensor
 
 from ctx_bongard.trainers.settings import EncoderSettings
-from ctx_bongard.trainers.source import Batch, Source
-from ctx_core import Backbone, CtxError, Dataset, Embedded, Runtime
+from ctx_bongard.trainers.sources.base import LiveSource, unreadable, without_facts
+from ctx_core import Backbone, Dataset, Embedded, Runtime
 from ctx_core.episodes import TrainingSet, side_labels
 from ctx_core.features import Thumbnailer, with_features
 from ctx_core.images import UnreadableImage, load_image
 
 
-class FileSource(Source):
+class FileSource(LiveSource):
     """A benchmark trains on its split `train`. Labelled images are split as they are for a frozen backbone."""
 
-    def __init__(self, dataset: Dataset, backbone: Backbone, settings: EncoderSettings, workers: int) -> None:
-        if isinstance(dataset, Embedded):
-            raise CtxError("Training an encoder needs images, and `data` is a feature file. Give the images' folder.")
-        if settings.shapes:
-            raise CtxError("`shapes` is for generated problems. Leave out either it or `data`.")
-        self.dataset, self.backbone, self.settings, self.workers = dataset, backbone, settings, workers
+    def __init__(self, dataset: Dataset, backbone: Backbone, settings: EncoderSettings, runtime: Runtime) -> None:
+        super().__init__(backbone, settings, runtime)
         readable = with_features(dataset, Thumbnailer(), Runtime.choose("cpu", "fp32"))  # finds bad files and copies
-        self.images, self.skipped = readable.images, readable.skipped
+        self.dataset, self.images, self.skipped = dataset, readable.images, readable.skipped
         self.training = TrainingSet.of(readable, settings.hierarchy)
         self.used = self.training.used
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int) -> tuple[Tensor, ...]:
         rng = Random(f"{self.settings.seed}/{step}")
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(rng.getrandbits(63))
             rows = self.training.sampler.draw(self.settings.batch_size)
-        inputs = self._inputs(rows, rng if self.settings.augment == "fresh" else None)
-        return Batch(inputs, torch.zeros(rows.shape, dtype=torch.bool), torch.empty(*rows.shape, 0))
+        return without_facts(self._inputs(rows, None if self.settings.augment == "none" else rng))
 
-    def validation(self, count: int) -> Tensor | None:
+    def validation_inputs(self, count: int) -> Tensor | None:
         """From the first validation split, if its problems have sides of one size."""
         for episodes in self.training.validation.values():
             shots = episodes.labels.shape[1] // 2
@@ -44,8 +39,8 @@ class FileSource(Source):
                 return self._inputs(rows[torch.randperm(len(rows), generator=torch.Generator())[:count]], None)
         return None
 
-    def held_out(self, backbone: Backbone, runtime: Runtime) -> Embedded:
-        tests = with_features(self.dataset.only(lambda role: role == "test"), backbone, runtime)
+    def held_out(self, trained: Backbone | None) -> Embedded:
+        tests = with_features(self.dataset.only(lambda role: role == "test"), trained or self.backbone, self.runtime)
         tests.skipped = list(dict.fromkeys(self.skipped + tests.skipped))
         return tests
 
@@ -55,6 +50,6 @@ class FileSource(Source):
             try:
                 picture = load_image(image, self.backbone.size)
             except UnreadableImage as error:
-                raise CtxError(f"{image.path} can no longer be read ({error}). Restore it, then `resume`.") from error
+                raise unreadable(image.path, error) from error
             inputs.append(self.backbone.augment(picture, rng) if rng else self.backbone.preprocess(picture))
         return torch.stack(inputs).unflatten(0, rows.shape)

@@ -15,8 +15,9 @@ from ctx_bongard.generator.generator import SPLITS, ProblemGenerator, split_size
 from ctx_bongard.generator.problem import SIDE, DrawnProblem, Picture
 from ctx_bongard.generator.shapes import read_shapes
 from ctx_bongard.trainers.settings import EncoderSettings
-from ctx_bongard.trainers.source import Batch, Source, prepared
-from ctx_core import Backbone, CtxError, Embedded, ImageRef, Runtime, progress
+from ctx_bongard.trainers.sources.base import LiveSource
+from ctx_bongard.trainers.sources.workers import prepared
+from ctx_core import Backbone, Embedded, ImageRef, Runtime, progress
 from ctx_core.datasets import problems_from
 from ctx_core.features import CachedBackbone
 
@@ -26,11 +27,9 @@ SCAN_THRESHOLDS = (None, None, 140, 170)
 TEST_SEED = 2**31 + 1  # No run trains with it, and all runs share their test problems.
 
 
-class GeneratedSource(Source):
-    def __init__(self, backbone: Backbone, settings: EncoderSettings, workers: int) -> None:
-        if settings.hierarchy:
-            raise CtxError("`hierarchy` applies to labelled images. Give `data`, or leave it out.")
-        self.backbone, self.settings, self.workers = backbone, settings, workers
+class GeneratedSource(LiveSource):
+    def __init__(self, backbone: Backbone, settings: EncoderSettings, runtime: Runtime) -> None:
+        super().__init__(backbone, settings, runtime)
         self.generator = ProblemGenerator(read_shapes(settings.shapes) if settings.shapes else None, settings.seed)
         self.tests = ProblemGenerator(self.generator.shapes, TEST_SEED)
         self.known = Facts(self.generator.shapes)
@@ -40,7 +39,7 @@ class GeneratedSource(Source):
         for split in self.test_sizes:  # Shapes that cannot fill a split are refused now, not after training.
             self.tests.problem(split, 0)
 
-    def batch(self, step: int) -> Batch:
+    def batch(self, step: int) -> tuple[Tensor, ...]:
         count, share = self.settings.batch_size, self.settings.scenes
         problems = []
         for index in range(step * count, (step + 1) * count):
@@ -50,19 +49,19 @@ class GeneratedSource(Source):
             problems.append(self.generator.problem("train", index, family))
         rng = Random(f"{self.settings.seed}/{step}")
         facts = self.known([picture for problem in problems for picture in problem.positives + problem.negatives])
-        return Batch(
+        return (
             self._inputs(problems, rng),
             torch.tensor([[[*map(p.exact, side)] for side in (p.positives, p.negatives)] for p in problems]),
             torch.from_numpy(facts).view(count, 2, SIDE, -1),
         )
 
-    def validation(self, count: int) -> Tensor:
+    def validation_inputs(self, count: int) -> Tensor:
         return self._inputs([self.tests.problem("val", index) for index in range(count)])
 
-    def held_out(self, backbone: Backbone, runtime: Runtime) -> Embedded:
+    def held_out(self, trained: Backbone | None) -> Embedded:
         wanted = [(split, index) for split, count in self.test_sizes.items() for index in range(count)]
-        chunk = max(1, backbone.batch_size // 8)
-        encoder, features = CachedBackbone(backbone, runtime), []
+        chunk = max(1, self.backbone.batch_size // 8)
+        encoder, features = CachedBackbone(trained or self.backbone, self.runtime), []
         with progress.track("Drawing and encoding the test problems", len(wanted)) as advance:
             for inputs in prepared(partial(self._tests, wanted, chunk), range(0, len(wanted), chunk), self.workers):
                 features.append(encoder.forward(inputs.flatten(0, 2)))
@@ -88,7 +87,7 @@ class GeneratedSource(Source):
             for picture in problem.positives + problem.negatives:
                 image = Image.fromarray(_scanned(picture, *scan) if scan else render(picture.marks, self.size))
                 image = image if self.backbone.grey else image.convert("RGB")
-                if rng and self.settings.augment == "fresh" and not scan:
+                if rng and self.settings.augment != "none" and not scan:
                     inputs.append(self.backbone.augment(image, rng))
                 else:
                     inputs.append(self.backbone.preprocess(image))

@@ -1,44 +1,18 @@
-"""Where an encoder's training problems come from, and the processes that prepare them."""
+"""The processes that prepare images ahead of the training step."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 import cv2
 import torch
-from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from ctx_core import Backbone, CtxError, Embedded, Runtime, distributed
+from ctx_core import Backbone, CtxError, Runtime, distributed
 
 LIGHT_BATCH = 64
 Item = TypeVar("Item")
-
-
-class Batch(NamedTuple):
-    inputs: Tensor  # [B, 2, K, ...] preprocessed images: positives then negatives, each side ending in its query
-    exact: Tensor  # [B, 2, K] whether a picture shows that its concept is one exact drawing
-    facts: Tensor  # [B, 2, K, F] targets of the side tasks, NaN where unknown
-
-
-class Source(ABC):
-    workers: int  # processes that prepare images
-    facts: Mapping[str, int] = {}  # the side tasks that `Batch.facts` holds, and their widths
-    used: Collection[bytes] = ()  # digests of the files that training and validation see
-
-    @abstractmethod
-    def batch(self, step: int) -> Batch:
-        """Training problems. They depend on the step and the seed alone, so a resumed run sees the same."""
-
-    @abstractmethod
-    def validation(self, count: int) -> Tensor | None:
-        """Inputs [at most count, 2, K, ...] of validation problems, if there are any."""
-
-    @abstractmethod
-    def held_out(self, backbone: Backbone, runtime: Runtime) -> Embedded:
-        """The test problems, encoded by the trained `backbone`."""
 
 
 def spare_cores(backbone: Backbone, runtime: Runtime) -> int:

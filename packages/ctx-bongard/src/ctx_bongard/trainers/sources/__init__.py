@@ -1,0 +1,1 @@
+"""Where training episodes come from: stored features, image files or the generator."""
