@@ -28,6 +28,18 @@ class Tiny(Backbone):
         return (torch.tensor([zlib.crc32(text.encode()) % 997 for text in texts])[:, None] * torch.arange(1, 17)).sin()
 
 
+class Wide(Tiny):
+    """The smallest that has a matrix for Muon."""
+
+    def module(self):
+        return nn.Sequential(nn.ZeroPad1d((0, 1)), nn.Linear(65, 32))
+
+
 @hookimpl
 def ctx_backbones():
-    return {"tiny": Tiny, "tiny-text": lambda: Tiny(has_text=True), "tiny-untrained": lambda: Tiny(pretrained=False)}
+    return {
+        "tiny": Tiny,
+        "tiny-text": lambda: Tiny(has_text=True),
+        "tiny-untrained": lambda: Tiny(pretrained=False),
+        "tiny-wide": lambda: Wide(pretrained=False),
+    }
