@@ -8,14 +8,17 @@ T = TypeVar("T")
 
 
 def rank() -> int:
+    """This process's number among all, from 0."""
     return int(os.environ.get("RANK", 0)) if world_size() > 1 else 0
 
 
 def local_rank() -> int:
+    """This process's number on its own machine, from 0."""
     return int(os.environ.get("LOCAL_RANK", 0))
 
 
 def world_size() -> int:
+    """How many processes there are."""
     return int(os.environ.get("WORLD_SIZE", 1))
 
 

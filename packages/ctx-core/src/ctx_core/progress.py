@@ -16,6 +16,7 @@ _display: Display = _silent
 
 
 def show_with(display: Display) -> None:
+    """Sends all progress to `display(description, total)`, a context manager that gives `advance(count)`."""
     global _display
     _display = display
 

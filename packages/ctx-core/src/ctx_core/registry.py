@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
+    """A name, the plugin that provides it, and its factory."""
+
     name: str
     provider: str
     factory: hooks.Factory

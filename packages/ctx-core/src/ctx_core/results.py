@@ -18,6 +18,8 @@ Cell = str | int | float | Estimate | None
 
 @dataclass
 class Table:
+    """Rows of cells under a title, with a note below."""
+
     title: str
     columns: list[str]
     rows: list[list[Cell]]
@@ -26,6 +28,8 @@ class Table:
 
 @dataclass
 class Plot:
+    """Lines through points, which may have intervals."""
+
     title: str
     x_label: str
     y_label: str
@@ -33,18 +37,24 @@ class Plot:
 
 
 class Tile(NamedTuple):
+    """An image with its caption."""
+
     image: ImageRef
     caption: str = ""
 
 
 @dataclass
 class Gallery:
+    """Images in groups, each under a heading."""
+
     title: str
     groups: dict[str, list[Tile]]  # by heading
 
 
 @dataclass
 class Report:
+    """All that a job has to show."""
+
     summary: dict[str, Any]  # what `json` prints
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)

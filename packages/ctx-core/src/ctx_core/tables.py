@@ -21,6 +21,8 @@ HINTED_NAMES = 20  # a close match is a search of all names, so only the first f
 
 
 class Row(NamedTuple):
+    """One row of a table, with its line number for messages."""
+
     line: int
     cells: list[str]  # stripped, and without empty cells at the end
     separator: str = ","

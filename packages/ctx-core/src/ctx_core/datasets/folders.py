@@ -13,6 +13,8 @@ log = logging.getLogger(__name__)
 
 
 class ClassFolders(Reader):
+    """A folder for each class, perhaps inside a folder for each split."""
+
     fallback = True
 
     def recognises(self, path: Path) -> bool:

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Hierarchy:
+    """Named groups of classes, which may nest and overlap. A class is known by its index."""
+
     groups: dict[str, list[int]]  # each group's classes at any depth, the narrower groups first
     parents: list[list[str]]  # each class's own groups
 

@@ -25,6 +25,7 @@ def load_image(image: ImageRef, size: int | None = None) -> Image.Image:
 
 
 def decode_image(file: IO[bytes], box: Box | None = None, size: int | None = None) -> Image.Image:
+    """As `load_image`, from an open file. Raises `UnreadableImage`."""
     try:
         image, orientation, profile, reduction = read(file, None if box else size)
         if box:  # boxes are in the stored pixels' coordinates

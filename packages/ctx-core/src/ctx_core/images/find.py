@@ -15,6 +15,8 @@ MAX_NAMED = 4  # videos, or pictures of other formats, that are reported one by 
 
 
 class Box(NamedTuple):
+    """A part of an image, in its stored pixels."""
+
     left: int
     top: int
     right: int
@@ -35,6 +37,8 @@ class ImageRef(NamedTuple):
 
 
 class Skipped(NamedTuple):
+    """A file or folder that was left out, and why."""
+
     path: str
     reason: str
 

@@ -52,6 +52,7 @@ def _inherit(path: Path, old: os.stat_result) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Replaces `path` with `content` in one step."""
     with replacing(path) as partial:
         partial.write_bytes(content)
 
@@ -62,6 +63,7 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], info: Ma
 
 
 def serialize(kind: str, tensors: Mapping[str, Tensor], info: Mapping[str, Any]) -> bytes:
+    """The bytes that `write_tensors` would store."""
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     header = {"ctx": json.dumps({"kind": kind, "format": FORMAT, **info})}
     return safetensors.torch.save(copies, header)

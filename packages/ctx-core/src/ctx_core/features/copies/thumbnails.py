@@ -24,6 +24,8 @@ class Thumbnails(NamedTuple):
 
 
 class Thumbnailer(Backbone):
+    """A grey 32 x 32 thumbnail with its colours and flatness, as features [N, 1031]."""
+
     name, size, batch_size = "thumbnails", 4 * SIDE, 64
 
     def fingerprint(self) -> str:
