@@ -103,10 +103,8 @@ def test_training_keeps_to_its_splits(photos, tmp_path, counts):
     data = ctx_core.embed(root, "pixels")
     allowed = {digest for digest, image in zip(data.digests, data.images, strict=True) if "/test/" not in image.path}
     assert ctx_core.Run.open(tmp_path / "run").used() == allowed
-    assert (
-        FileSource(read_dataset(root), load_backbone("pixels"), EncoderSettings(), Runtime.choose("cpu")).used
-        == allowed
-    )
+    live = FileSource(read_dataset(root), load_backbone("pixels"), EncoderSettings(), Runtime.choose("cpu"))
+    assert live.used == allowed
     assert {row["split"] for row in report.summary["rows"]} == {"seen", "mean"}
 
 

@@ -8,7 +8,7 @@ RESNET, FIGURES = "ctx_bongard.models.resnet12", "ctx_bongard.models.figures:Fig
 @hookimpl
 def ctx_backbones() -> dict[str, Factory]:
     return {
-        "resnet12": lazy(f"{RESNET}:ResNet12Backbone", "The paper's encoder of drawings, untrained"),
+        "resnet12": lazy(f"{RESNET}:ResNet12Backbone", "SVM-Mimic's encoder of drawings, untrained"),
         "resnet12-narrow": lazy(f"{RESNET}:NarrowResNet12Backbone", "A narrow one at 128 px, untrained"),
         "figures": lazy(FIGURES, "Our encoder of drawings, one figure at a time, untrained"),
         "figures-wide": lazy(FIGURES, "A larger one for long runs, untrained", 64, 96, 512),

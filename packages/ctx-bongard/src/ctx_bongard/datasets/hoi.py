@@ -38,7 +38,7 @@ class BongardHOI(Reader):
         if options.annotations != "auto" and not (clean if cleaned else full):
             folder = (CLEAN_FOLDERS if cleaned else FULL_FOLDERS)[0]
             raise CtxError(f"`annotations='{options.annotations}'` needs the folder {folder} in {top}.")
-        # Only training and validation were cleaned. Test problems are the released ones, as in the paper.
+        # Only training and validation were cleaned. Test problems are the released ones, as in Raghuraman et al.
         tests = {split: file for split, file in full.items() if Problems.role(split) == "test"}
         files = (full | clean | tests) if cleaned else full
         root = _image_root(top)

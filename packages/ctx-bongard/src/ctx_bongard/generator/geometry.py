@@ -65,9 +65,8 @@ def _symmetry_errors(program: Program) -> tuple[float, float]:
     points -= points.mean()
     landmarks, points = points[:, ::2].ravel(), points.ravel() / np.abs(points).max()
     axes = landmarks[np.abs(landmarks) > 1e-6]
-    axes = np.concatenate(
-        [axes, 1j * axes]
-    )  # A mirror line meets a stroke's end or middle, or is square to one that does.
+    # A mirror line meets a stroke's end or middle, or is square to one that does.
+    axes = np.concatenate([axes, 1j * axes])
     images = np.concatenate([(axes / axes.conj())[:, None] * points.conj(), -points[None]])
     errors = np.abs(images[:, :, None] - points).min(axis=2).mean(axis=1)
     return float(errors[:-1].min()), float(errors[-1])

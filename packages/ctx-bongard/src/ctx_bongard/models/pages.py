@@ -36,7 +36,7 @@ class DrawingBackbone(Backbone):
 
 
 def cropped_and_flipped(page: Pixels, rng: random.Random) -> Pixels:
-    """The paper's view: at least 75% of the page, mirrored half of the time."""
+    """The view of Raghuraman et al.: at least 75% of the page, mirrored half of the time."""
     side = len(page)
     area, aspect = rng.uniform(*CROP_AREA), math.exp(rng.uniform(*map(math.log, CROP_ASPECT)))
     aspect = min(max(aspect, area), 1 / area)

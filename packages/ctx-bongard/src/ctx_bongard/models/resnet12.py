@@ -1,4 +1,4 @@
-"""The paper's encoder of drawings, with the parameter names of the authors' checkpoints."""
+"""The encoder of drawings of Raghuraman et al., with the parameter names of their checkpoints."""
 
 import random
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Converts the checkpoints of the paper's authors into runs, without running their pickles."""
+"""Converts the checkpoints of Raghuraman et al. into runs, without running their pickles."""
 
 import pickle
 import re

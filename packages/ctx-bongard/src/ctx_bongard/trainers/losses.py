@@ -16,7 +16,7 @@ WEIGHTS = {"shapes": 0.3, "attributes": 20.0, "strokes": 1.0, "kinds": 8.0, "lay
 
 
 def contrastive_loss(features: Tensor) -> Tensor:
-    """Equation 1 of the paper for each problem [B], as the mean over ordered pairs (i, j) of positives.
+    """Equation 1 of Raghuraman et al. for each problem [B], as the mean over ordered pairs (i, j) of positives.
 
     With s = cosine / 0.1:  -log(e^s_ij / (e^s_ij + sum_k e^s_ik)) = softplus(logsumexp_k(s_ik) - s_ij).
     """
@@ -51,7 +51,7 @@ def ridge_loss(features: Tensor, scale: Tensor) -> Tensor:
 
 
 class Contrastive(nn.Module):
-    """The paper's."""
+    """The objective of Raghuraman et al."""
 
     def forward(self, codes: Codes, exact: Tensor, facts: Tensor) -> Tensor:
         return contrastive_loss(codes.features).mean()

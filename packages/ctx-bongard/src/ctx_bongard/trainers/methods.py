@@ -58,7 +58,7 @@ class MimicTrainer(EpisodeTrainer):
         self.kind = kind
 
     def preset(self, name: str, data: Path | Dataset | None, backbone: str | None) -> Mapping[str, Any]:
-        if name not in ("default", "paper") or _drawings(data, backbone):
+        if _drawings(name, data, backbone):
             model = recipes.PAPER_MODEL if name == "paper" else {}
             return recipes.drawing_recipe(name, data is None) | recipes.CLEAN_LABELS | model
         if name == "default":
@@ -68,8 +68,7 @@ class MimicTrainer(EpisodeTrainer):
         return recipes.paper_recipe(self.kind, encoder.partition("-")[0])
 
     def backbone(self, job: Job[Any]) -> Backbone | None:
-        named = job.backbone or job.preset not in ("default", "paper") or _drawings(job.data, None)
-        return super().backbone(job) if named else None
+        return super().backbone(job) if job.backbone or _drawings(job.preset, job.data, None) else None
 
     def mimic(self, job: Job[Any], channels: int, source: Source) -> Mimic:
         mimic = Mimic(job.settings.architecture(self.kind, channels))
@@ -78,9 +77,9 @@ class MimicTrainer(EpisodeTrainer):
         return mimic
 
 
-def _drawings(data: Path | Dataset | None, backbone: str | None) -> bool:
-    """Whether the recipes for drawings apply: to generated problems, an untrained encoder, or else Bongard-LOGO."""
-    if data is None:
+def _drawings(preset: str, data: Path | Dataset | None, backbone: str | None) -> bool:
+    """Whether the recipes for drawings apply: by name, to generated problems, an untrained encoder or Bongard-LOGO."""
+    if data is None or preset not in ("default", "paper"):
         return True
     if backbone:
         return not load_backbone(backbone).pretrained

@@ -91,7 +91,7 @@ class EpisodeTask(Task):
         self.recent = state
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
-        """Checkpoints of format 1 may have the mimic and its replayed features under `head.`, or no such features."""
+        """Older checkpoints have the mimic and its replayed features under `head.`, or no such features."""
         state = {"_extra_state": self.recent} | {name.removeprefix("head."): t for name, t in state_dict.items()}
         return super().load_state_dict(state, strict, assign)
 
