@@ -2,7 +2,7 @@ import shutil
 
 from ctx_core import Runtime, read_dataset
 from ctx_logic.zeroshot.data import load_data
-from ctx_logic.zeroshot.settings import CsnlSettings
+from ctx_logic.zeroshot.settings import ZeroShotSettings
 from ctx_logic.zeroshot.splits import split_as_declared
 
 
@@ -28,6 +28,6 @@ def test_split_folders_are_honoured(photos, tmp_path):
     (unseen := tmp_path / "unseen.txt").write_text("dots\nrings\n")
     names = sorted(folder.name for folder in photos.iterdir())
     (vectors := tmp_path / "vectors.txt").write_text("".join(f"{name} 1 {n} {n * n}\n" for n, name in enumerate(names)))
-    settings = CsnlSettings(unseen=unseen, vectors=vectors)
+    settings = ZeroShotSettings(unseen=unseen, vectors=vectors)
     data = load_data(read_dataset(tmp_path / "data"), "pixels", settings, Runtime.choose("cpu"))
     assert (len(data.used), len(data.test)) == (4 * 6 - 1, 6 * 4)

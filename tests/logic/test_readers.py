@@ -18,7 +18,7 @@ from ctx_core.runtime import Runtime
 from ctx_logic.readers.word_vectors import name_vectors
 from ctx_logic.readers.wordnet import read_wordnet
 from ctx_logic.zeroshot.data import load_data
-from ctx_logic.zeroshot.settings import CsnlSettings
+from ctx_logic.zeroshot.settings import ZeroShotSettings
 
 GLOVE = b"the 1 1\nSea 9 9\nsea 2 0\nlion 0 3\nsea bass -1 0\nroute 66 0.0 -2.5\nIndigo 0 1\n"
 NAMES = ["sea", "sea+lion", "Sea_Bass", "route-66", "014.indigo"]
@@ -162,9 +162,9 @@ def test_xlsa17s_own_splits(shared_data, tmp_path, name, n_unseen, n_attributes)
     labels = n_unseen + np.arange(len(train) + len(seen) + len(unseen)) % (splits["att"].shape[1] - n_unseen)
     labels[unseen] = np.arange(len(unseen)) % n_unseen
     scipy.io.savemat(tmp_path / "res101.mat", {"features": np.ones((2, len(labels))), "labels": labels[:, None] + 1})
-    data = load_data(read_dataset(tmp_path), None, CsnlSettings(attribute_vectors=True), Runtime.choose("cpu"))
-    assert (len(data.problem.images), len(data.test)) == (len(train), len(seen) + len(unseen))
-    assert (int(data.problem.unseen.sum()), len(data.problem.knowledge.attributes)) == (n_unseen, n_attributes)
+    data = load_data(read_dataset(tmp_path), None, ZeroShotSettings(attribute_vectors=True), Runtime.choose("cpu"))
+    assert (len(data.train.images), len(data.test)) == (len(train), len(seen) + len(unseen))
+    assert (int(data.train.unseen.sum()), len(data.train.knowledge.attributes)) == (n_unseen, n_attributes)
 
 
 def write_xlsa17(folder, save, trainval=(3, 1)):

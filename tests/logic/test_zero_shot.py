@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 import ctx_core
 from ctx_core.hooks import hookimpl
 from ctx_core.registry import plugins
-from ctx_logic import Rule
+from ctx_logic import Rule, ablate
 from ctx_logic.zeroshot.embedding import Embedding
 
 GROUPS, SIZE, IMAGES = 8, 4, 15
@@ -45,7 +45,7 @@ def train(ctx, plugin, *args):
 
 
 def weights(result):
-    return ctx_core.load_run(result["run"]).labeller.scorer.prototypes
+    return ctx_core.load_run(result["run"]).labeller.prototypes
 
 
 def test_rules_and_the_pool_each_help(ctx, features):
@@ -117,6 +117,33 @@ def test_own_rules_and_rule_plugins_are_trained_and_reported(ctx, features, monk
     assert strong[2]["satisfaction"] > weak[2]["satisfaction"] + 10
 
 
+def test_every_rule_is_tuned_and_ablated(ctx, features, monkeypatch):
+    monkeypatch.setitem(plugins().entries, "rule", list(plugins().entries["rule"]))
+    plugins().add("test", Plugin())
+    Path("rules.txt").write_text("forall x: isA(x, early) iff not inside(x, early)\n")
+    args = [*RULED, "--attributes", "attributes.csv", "--rules", "rules.txt", "--rule", "early", "--steps", 10]
+    args += ["--learning-rate", 0.03, "--hypernym-weight", 1, "--attribute-weight", 1, "--ridge", 1, "--shrinkage", 1]
+    chosen = train(ctx, "csnl", *args)["chosen"]
+    assert "early_rule_weight" in chosen and chosen["file_rule_weight"] != 1
+    assert "file_rule_weight" not in train(ctx, "csnl", *args, "--rule-weight", 1)["chosen"]
+    rows = ctx.json("ablate", *args, "--rule-weight", 1, "--steps", 0, "--study", "rules")["rows"]
+    assert {"hypernym rule", "early rule", "file rule"} < {row["variant"] for row in rows}
+
+
+def test_data_from_memory_and_a_backbone_object(ctx, features, photos):
+    files = {"unseen": "unseen.txt", "vectors": "vectors.txt", "hierarchy": "groups.csv", "steps": 0, "device": "cpu"}
+    data = features, np.repeat(NAMES, IMAGES)
+    zsl = ctx_core.train("csnl", data, **files).summary["zsl"]
+    rows = ablate(data, studies=["rules"], **files).summary["rows"]
+    assert zsl > 60 and zsl == next(row["zsl"] for row in rows if row["variant"] == "all rules")
+
+    backbone = ctx_core.load_backbone("pixels")
+    backbone.name = "my own"
+    report = ctx_core.train("qfsl", backbone=backbone, unlabelled=photos, steps=0, device="cpu")
+    model = ctx_core.load_run(report.summary["run"])
+    assert model.backbone is backbone and isinstance(model.labeller, ctx_core.Predictor)
+
+
 class Reader(ctx_core.Backbone):
     """Reads a class's name as the direction of its images."""
 
@@ -142,7 +169,7 @@ def test_a_backbone_that_reads_text_is_shown_and_not_undercut(ctx, features, mon
     assert "backbone_alone" not in result  # nothing says that the user's features share the encoder's space
     dataset = ctx_core.embed("data.npz")
     dataset.backbone = "reader"
-    monkeypatch.setattr("ctx_logic.zeroshot.trainers.read_dataset", lambda *args: dataset)
+    monkeypatch.setattr("ctx_logic.zeroshot.trainers.as_dataset", lambda *args: dataset)
     shared = train(ctx, "csnl", "data.npz", "--unseen", "unseen.txt", "--steps", 4)
     assert shared["zsl"] >= shared["backbone_alone"]["zsl"]
     assert shared["ausuc"] > shared["backbone_alone"]["ausuc"]

@@ -18,32 +18,35 @@ from ctx_logic import Knowledge, RuleLoss
 from ctx_logic.readers.attributes import Attributes
 from ctx_logic.rules.loading import plugin_rule
 from ctx_logic.rules.predicates import Predicates
-from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, distrusted
+from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, shrink_to_mean
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
-from ctx_logic.zeroshot.embedding import Embedding, Objective, bias_loss
+from ctx_logic.zeroshot.embedding import Embedding, Objective, Start, bias_loss
 from ctx_logic.zeroshot.eszsl import eszsl
 from ctx_logic.zeroshot.metrics import Curve, Metrics, best_shift
-from ctx_logic.zeroshot.problem import Problem, validation_folds
-from ctx_logic.zeroshot.scorer import prepare
 from ctx_logic.zeroshot.splits import split_by_content
+from ctx_logic.zeroshot.training_set import Images, TrainingSet
 
 K = 24
 UNSEEN = torch.arange(K) % 4 == 0
 
 
 def world(per_class=30):
-    """A problem, with more images of every class and their labels. A class's name only hints at its look."""
+    """A training set, with more images of every class and their labels. A class's name only hints at its look."""
     torch.manual_seed(0)
     vectors = torch.randn(K, 6)
     means = vectors @ torch.randn(6, 32) / 2 + torch.randn(K, 32)
     labels = torch.arange(K).repeat(per_class)
-    train, test = (prepare(means[labels] + 0.7 * torch.randn(len(labels), 32), None) for _ in range(2))
+    images, test = (Images.of(means[labels] + 0.7 * torch.randn(len(labels), 32), None) for _ in range(2))
     knowledge = Knowledge.of([f"c{n}" for n in range(K)])
-    return Problem(knowledge, vectors, ~UNSEEN, UNSEEN, train[~UNSEEN[labels]], labels[~UNSEEN[labels]]), test, labels
+    return (
+        TrainingSet(knowledge, vectors, ~UNSEEN, UNSEEN, images[~UNSEEN[labels]], labels[~UNSEEN[labels]]),
+        test,
+        labels,
+    )
 
 
-def solved(problem):
-    return closed_form(problem, class_kernel(problem.vectors[:K], []), 0.3, 1.0, 0.0)
+def solved(train):
+    return closed_form(train, class_kernel(train.vectors[:K], []), 0.3, 1.0, 0.0)
 
 
 @given(st.integers(0, 10_000))
@@ -106,37 +109,37 @@ def test_predicates_are_the_stated_probabilities():
 
 
 def test_eszsl_is_the_published_formula():
-    problem, test, _ = world()
-    x, s = problem.images.features.double(), normalize(problem.vectors.double())
-    s, y = normalize(s - s.mean(0)), one_hot(problem.labels, K)[:, ~UNSEEN].double()
+    train, test, _ = world()
+    x, s = train.images.features.double(), normalize(train.vectors.double())
+    s, y = normalize(s - s.mean(0)), one_hot(train.labels, K)[:, ~UNSEEN].double()
     centred, known = x - x.mean(0), s[~UNSEEN]
     gram = centred.T @ centred
     v = (gram + 0.5 * gram.trace() / 32 * torch.eye(32)).inverse() @ centred.T @ y @ known
     v = v @ (known.T @ known + 3 * torch.eye(6)).inverse()
     expected = (test.features - x.mean(0)) @ v @ s.T
-    torch.testing.assert_close(eszsl(problem, 3, 0.5, 0).scores(test, K), expected.float(), rtol=1e-3, atol=1e-5)
+    torch.testing.assert_close(eszsl(train, 3, 0.5, 0).scores(test), expected.float(), rtol=1e-3, atol=1e-5)
 
 
 def test_unseen_prototypes_are_a_kernel_ridge_regression():
-    problem = world()[0]
-    kernel, prototypes = class_kernel(problem.vectors, []).double(), solved(problem).prototypes.double()
+    train = world()[0]
+    kernel, prototypes = class_kernel(train.vectors, []).double(), solved(train).prototypes.double()
     regression = KernelRidge(0.3, kernel="precomputed").fit(kernel[~UNSEEN][:, ~UNSEEN], prototypes[~UNSEEN])
     expected = normalize(torch.from_numpy(regression.predict(kernel[UNSEEN][:, ~UNSEEN])))
     torch.testing.assert_close(prototypes[UNSEEN], expected, rtol=0, atol=1e-3)
-    assert distrusted(solved(problem), UNSEEN, 0).prototypes[UNSEEN].std(0).max() < 1e-6
+    assert shrink_to_mean(solved(train), 0).prototypes[UNSEEN].std(0).max() < 1e-6
 
 
 @pytest.mark.parametrize("seen_images", [0, 180, 540])
 def test_clustering_finds_the_unseen_classes_and_their_share(seen_images):
-    problem, test, labels = world()
+    train, test, labels = world()
     rows = torch.cat([UNSEEN[labels].nonzero()[:, 0], (~UNSEEN[labels]).nonzero()[:seen_images, 0]])
-    problem, share = replace(problem, pool=test[rows]), 180 / len(rows)
-    before = solved(problem)
-    guess = estimate_unseen_share(problem, before)
-    after, soft = cluster(problem, before, guess, 0.6, 0.1)
+    train, share = replace(train, pool=test[rows]), 180 / len(rows)
+    before = solved(train)
+    guess = estimate_unseen_share(train, before)
+    after, soft = cluster(train, before, guess, 0.6, 0.1)
     assert guess == pytest.approx(share, abs=0.25)
     assert float(soft[:, UNSEEN].sum(1).mean()) == pytest.approx(share, abs=0.03)
-    zsl = [Metrics.of(scorer.scores(test, K), labels, UNSEEN).summary()["zsl"] for scorer in (before, after)]
+    zsl = [Metrics.of(predictor.scores(test), labels, UNSEEN).summary()["zsl"] for predictor in (before, after)]
     assert zsl[0] < 90 and zsl[1] > 99
 
 
@@ -149,43 +152,44 @@ def test_the_bias_loss_spares_the_seen_share():
 
 
 @pytest.mark.parametrize("narrow", [False, True])
-def test_the_exported_scorer_is_the_model_that_was_trained(narrow):
-    problem = world()[0]
-    embedding = Embedding(problem, solved(problem), Objective(5.0, 64, rank_all_classes=True), narrow)
+def test_the_exported_predictor_is_the_model_that_was_trained(narrow):
+    train = world()[0]
+    embedding = Embedding(train, Start(solved(train)), Objective(5.0, 64, rank_all_classes=True), narrow)
     for parameter in embedding.parameters():
         parameter.data.normal_(std=0.2)
     batch = embedding.batch(0)
-    scores = embedding.scorer().scores(problem.images[batch[0]], K)
-    torch.testing.assert_close(
-        embedding(*batch), torch.nn.functional.cross_entropy(5 * scores, problem.labels[batch[0]])
-    )
+    scores = embedding.predictor().scores(train.images[batch[0]])
+    torch.testing.assert_close(embedding(*batch), torch.nn.functional.cross_entropy(5 * scores, train.labels[batch[0]]))
 
 
 def test_the_total_loss_is_the_papers_at_the_scheduled_margin():
-    problem, test, _ = world()
+    train, test, _ = world()
     holds = (torch.arange(K) < 8)[:, None]
-    knowledge = Knowledge.of(problem.knowledge.classes, attributes=Attributes(["early"], holds, holds))
-    problem = replace(problem, knowledge=knowledge, vectors=torch.cat([problem.vectors, torch.zeros(1, 6)]), pool=test)
+    knowledge = Knowledge.of(train.knowledge.classes, attributes=Attributes(["early"], holds, holds))
+    train = replace(train, knowledge=knowledge, vectors=torch.cat([train.vectors, torch.zeros(1, 6)]), pool=test)
     rules = [(rule, 0.5) for rule in plugin_rule("attribute", knowledge, both_ways=True).losses]
     objective = Objective(5.0, 16, True, bias_weight=2.0, rules=rules, pool_rule_weight=3.0, margins=(8, 2, 6))
-    embedding = Embedding(problem, solved(problem), objective, narrow=True)
+    embedding = Embedding(train, Start(solved(train)), objective, narrow=True)
     labelled, pool, margin = embedding.batch(5)
-    known, unknown = (5 * embedding.scorer().scores(x, K + 1).double() for x in (problem.images[labelled], test[pool]))
+    predictor = embedding.predictor()
+    known, unknown = (
+        5 * (predictor.embed(x) @ predictor.prototypes.T).double() for x in (train.images[labelled], test[pool])
+    )
 
     def rule_loss(logits):
         a, b = logits[:, :K].softmax(1)[:, :8].sum(1).logit() - math.log(8 / 16), logits[:, K]
         return sum((1 + 1 / (p.exp() + q.exp() + (p + q + 3).exp())).log().mean() for p, q in ((-a, b), (a, -b)))
 
-    expected = torch.nn.functional.cross_entropy(known[:, :K], problem.labels[labelled])
+    expected = torch.nn.functional.cross_entropy(known[:, :K], train.labels[labelled])
     expected += -2 * unknown[:, :K].softmax(1)[:, UNSEEN].sum(1).log().mean()
     expected += 0.5 * (rule_loss(known) + 3 * rule_loss(unknown))
     assert embedding(labelled, pool, margin).item() == pytest.approx(float(expected), rel=1e-5)
 
 
 def test_validation_hides_seen_classes_and_never_tests_on_its_training_images():
-    problem, test, _ = world()
-    folds = validation_folds(replace(problem, pool=test, unseen_share=1.0), 0)
-    assert torch.stack([fold.problem.unseen for fold in folds[:4]]).sum(0).max() == 1
+    train, test, _ = world()
+    folds = replace(train, pool=test, unseen_share=1.0).folds
+    assert torch.stack([fold.train.unseen for fold in folds[:4]]).sum(0).max() == 1
     for inner, images, labels in folds:
         assert not inner.unseen[inner.labels].any() and not (inner.unseen & UNSEEN).any()
         assert torch.cdist(inner.images.features, images.features).min() > 0.01

@@ -1,29 +1,17 @@
-from .concept_rules import combine
-from .formulas.compiler import RuleLoss
-from .formulas.connectives import all_of, any_of, linear_margin
-from .formulas.parser import parse
-from .formulas.propositions import Proposition
-from .formulas.syntax import Atom, Exists, ForAll, Formula, FormulaError
-from .formulas.vocabulary import Vocabulary
-from .rules.base import Rule
-from .rules.knowledge import Knowledge
-from .zeroshot.ablation import ablate
-
-__all__ = [
-    "Atom",
-    "Exists",
-    "ForAll",
-    "Formula",
-    "FormulaError",
-    "Knowledge",
-    "Proposition",
-    "Rule",
-    "RuleLoss",
-    "Vocabulary",
-    "ablate",
-    "all_of",
-    "any_of",
-    "combine",
-    "linear_margin",
-    "parse",
-]
+from .concept_rules import combine as combine
+from .formulas.compiler import RuleLoss as RuleLoss
+from .formulas.connectives import all_of as all_of
+from .formulas.connectives import any_of as any_of
+from .formulas.connectives import linear_margin as linear_margin
+from .formulas.parser import parse as parse
+from .formulas.propositions import Proposition as Proposition
+from .formulas.syntax import Atom as Atom
+from .formulas.syntax import Exists as Exists
+from .formulas.syntax import ForAll as ForAll
+from .formulas.syntax import Formula as Formula
+from .formulas.syntax import FormulaError as FormulaError
+from .formulas.vocabulary import Vocabulary as Vocabulary
+from .rules.base import Rule as Rule
+from .rules.knowledge import Knowledge as Knowledge
+from .testing import check_rule as check_rule
+from .zeroshot.ablation import ablate as ablate

@@ -14,7 +14,7 @@ from torch.nn.functional import logsigmoid
 import ctx_ops
 from ctx_core import CtxError
 from ctx_logic.formulas import syntax
-from ctx_logic.formulas.connectives import Margin, all_of, any_of, exists, for_all, side_by_side
+from ctx_logic.formulas.connectives import Margin, all_of, any_of, side_by_side
 from ctx_logic.formulas.parser import parse
 from ctx_logic.formulas.syntax import Formula, FormulaError, position_of
 from ctx_logic.formulas.vocabulary import Pick, Vocabulary
@@ -77,7 +77,7 @@ class RuleLoss(nn.Module):
 
     def truth(self, tables: Mapping[str, Tensor]) -> Tensor:
         """The logit of the whole formula, with no margin."""
-        return for_all(self.instances(tables).reshape(-1), 0)[0]
+        return -ctx_ops.margin_or(-self.instances(tables).reshape(-1), 0.0)
 
     def satisfaction(self, tables: Mapping[str, Tensor]) -> Tensor:
         """The instances' mean probability of being true; 1 when there are none."""
@@ -132,8 +132,8 @@ class RuleLoss(nn.Module):
         if isinstance(formula, syntax.Quantified):
             inner = self._bind(formula, scope)
             body, sort = self._compile(formula.body, inner), inner[-1].sort
-            reduce = for_all if isinstance(formula, syntax.ForAll) else exists
-            return lambda world: reduce(body(world).expand(*[-1] * len(scope), world.sizes[sort]), -1).squeeze(-1)
+            sign, outer = -1 if isinstance(formula, syntax.ForAll) else 1, [-1] * len(scope)  # forall is not exists not
+            return lambda world: sign * ctx_ops.margin_or(sign * body(world).expand(*outer, world.sizes[sort]), 0.0)
         parts = [self._compile(child, scope) for child in formula.children]
         if isinstance(formula, syntax.Not):
             return lambda world: -parts[0](world)

@@ -21,17 +21,8 @@ def any_of(parts: Sequence[Tensor], margin: Margin = 0.0) -> Tensor:
 
 
 def all_of(parts: Sequence[Tensor]) -> Tensor:
+    """`a and b and ...`, for logits that broadcast against each other."""
     return -any_of([-part for part in parts])
-
-
-def exists(logits: Tensor, dim: int) -> Tensor:
-    """The `or` along `dim`, which is kept with size 1. False when empty."""
-    return ctx_ops.margin_or(logits.movedim(dim, -1), 0.0).unsqueeze(dim)
-
-
-def for_all(logits: Tensor, dim: int) -> Tensor:
-    """The `and` along `dim`, which is kept with size 1. True when empty."""
-    return -exists(-logits, dim)
 
 
 def linear_margin(progress: float, start: float, stop: float, duration: float) -> float:

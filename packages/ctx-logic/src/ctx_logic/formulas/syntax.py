@@ -46,6 +46,8 @@ def quoted(name: str) -> str:
 
 @dataclass(frozen=True)
 class Formula:
+    """A node of a formula's tree. Build one with `parse`, or from an `Atom` with `~`, `&`, `|`, `>>` and `iff`."""
+
     depth: int = field(init=False, default=0, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -171,8 +173,8 @@ class Quantified(Formula):
 
 
 class ForAll(Quantified):
-    pass
+    """`ForAll("x", body, sort)`: the `and` of the body over the sort's members."""
 
 
 class Exists(Quantified):
-    pass
+    """`Exists("x", body, sort)`: the `or` of the body over the sort's members."""

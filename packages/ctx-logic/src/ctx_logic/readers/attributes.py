@@ -41,15 +41,15 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     key = _class_column(path, rows, known)
     header, rows = _below_header(path, rows, known, key)
     by_class: dict[int, Row] = {}
-    strangers = []
+    unknown = []
     for row in rows:
         if (index := known.find(row.cell(key))) is None:
-            strangers.append(row.cell(key))
+            unknown.append(row.cell(key))
         elif by_class.setdefault(index, row).cells != row.cells:
             raise CtxError(f"{path} has {classes[index]!r} on lines {by_class[index].line} and {row.line}. Keep one.")
-    unmatched = f"no class matches {known.describe(strangers)}" if strangers else ""
+    unmatched = f"no class matches {known.describe(unknown)}" if unknown else ""
     if missing := [repr(name) for index, name in enumerate(classes) if index not in by_class]:
-        also = f"; and {unmatched}" if strangers else ""
+        also = f"; and {unmatched}" if unknown else ""
         raise CtxError(f"{path} has no row for {', '.join(missing)}{also}. Give each class a row.")
 
     ordered = [by_class[index] for index in range(len(classes))]
@@ -68,7 +68,7 @@ def read_attributes(path: Path, classes: Sequence[str]) -> Attributes:
     if not columns:
         raise CtxError(f"{path} has no column of numbers. Write a class, then a number for each attribute.")
     values = torch.tensor(read_numbers(path, header, ordered, columns, rows))
-    if strangers:
+    if unknown:
         log.warning("%s: %s, so those rows are not used.", path, unmatched)
     if unused:
         log.warning("%s: these columns hold text or ids and are not used: %s.", path, ", ".join(unused))
@@ -105,7 +105,7 @@ def _below_header(path: Path, rows: list[Row], known: Names, key: int) -> tuple[
 
     header, rows = split_header(rows, is_data)
     if header is None:
-        raise CtxError(f"{path} has no header. Add a first row: `class`, then the attributes' names.")
+        raise CtxError(f"{path} has no header. Add a first row: 'class', then the attributes' names.")
     check_width(path, header, rows)
     counts = Counter(name_key(cell) for cell in header.cells if cell)
     if repeated := [name for name, count in counts.items() if count > 1]:

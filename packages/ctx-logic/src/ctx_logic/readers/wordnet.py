@@ -73,7 +73,7 @@ def read_wordnet(folder: Path, classes: Sequence[str], root: str | None = None) 
         nouns = Nouns(folder)
         roots = set(nouns.senses(name_key(root).replace(" ", "_"))) if root else set()
         if root and not roots:
-            raise CtxError(f"`wordnet_root`: WordNet has no noun {root!r}.")
+            raise CtxError(f"WordNet has no noun {root!r}. Give another `wordnet_root`.")
         entries = {index: found for index, name in enumerate(classes) if (found := _entry(nouns, name, roots))}
         where = f" under {root!r}" if root else ""
         if not entries:

@@ -1,5 +1,6 @@
 """The logits of `isA`, `inside` and `member`, from an embedding's scores."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -22,13 +23,6 @@ class Predicates(nn.Module):
     `inside(x, set)` is `ctx_ops.inside` of the class scores or, with `concept_level`, an `or` over the set's classes.
     """
 
-    sets: Tensor
-    member: Tensor
-    set_members: Tensor
-    rivals: Tensor
-    restore: Tensor
-    alone: Tensor
-
     def __init__(self, knowledge: Knowledge, rules: Sequence[RuleLoss], concept_level: bool = False) -> None:
         super().__init__()
         n_classes, levels, sets = len(knowledge.classes), knowledge.levels, knowledge.sets
@@ -42,16 +36,12 @@ class Predicates(nn.Module):
         rivals = [[n_classes + h for h in level] + rest for level, rest in zip(levels, left_out, strict=True)]
         self.level_sizes, self.rival_sizes = list(map(len, levels)), list(map(len, rivals))
         widest = int(sets.sum(1).max()) if concept_level and len(sets) else 0
-        buffers = {
-            "sets": sets,
-            "member": torch.where(sets.T, FACT, -FACT),
-            "set_members": torch.arange(n_classes).where(sets, n_classes).sort().values[:, :widest],  # padded with K
-            "rivals": torch.tensor([concept for level in rivals for concept in level], dtype=torch.int64),
-            "restore": torch.tensor([h for level in levels for h in level], dtype=torch.int64).argsort(),
-            "alone": torch.eye(max(self.rival_sizes, default=0), dtype=torch.bool),
-        }
-        for name, tensor in buffers.items():
-            self.register_buffer(name, tensor, persistent=False)
+        buffer = functools.partial(nn.Buffer, persistent=False)
+        self.sets, self.member = buffer(sets), buffer(torch.where(sets.T, FACT, -FACT))
+        self.set_members = buffer(torch.arange(n_classes).where(sets, n_classes).sort().values[:, :widest])  # K pads
+        self.rivals = buffer(torch.tensor([concept for level in rivals for concept in level], dtype=torch.int64))
+        self.restore = buffer(torch.tensor([h for level in levels for h in level], dtype=torch.int64).argsort())
+        self.alone = buffer(torch.eye(max(self.rival_sizes, default=0), dtype=torch.bool))
 
     def forward(self, scores: Tensor) -> dict[str, Tensor]:
         classes, hypernyms, attributes = scores.split(self.sizes, 1)

@@ -1,20 +1,20 @@
-"""The paper's ablations and sweeps, on one reading of the data."""
+"""The ablations and sweeps of CSNL's paper, on one reading of the data."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ctx_core import CtxError, ReadOptions, Report, Runtime, progress
+from ctx_core import Backbone, CtxError, ReadOptions, Report, Runtime, progress
+from ctx_core.datasets import Data
 from ctx_core.errors import unknown_name
 from ctx_core.results import Cell, Estimate, Plot, Table
 from ctx_core.training import make_settings
-from ctx_logic.zeroshot.data import pool_name
-from ctx_logic.zeroshot.learners import EmbeddingLearner, Learned
-from ctx_logic.zeroshot.problem import validation_folds
+from ctx_logic.zeroshot.csnl import CsnlLearner, load_rules
 from ctx_logic.zeroshot.report import METRICS, POOLS, measure, metric_cells
-from ctx_logic.zeroshot.settings import CsnlSettings
-from ctx_logic.zeroshot.trainers import NO_RULES, CsnlTrainer, read_data
+from ctx_logic.zeroshot.search import Learned
+from ctx_logic.zeroshot.settings import CsnlSettings, weight_setting
+from ctx_logic.zeroshot.trainers import CsnlTrainer
+from ctx_logic.zeroshot.training_set import TrainingSet
 
 STUDIES = ("rules", "loss", "margin", "weights")
 MARGINS = (0.0, 2.0, 4.0, 8.0, 12.0)
@@ -27,15 +27,15 @@ class Variant(NamedTuple):
     study: str
     name: str
     changes: dict[str, Any]
-    retuned: bool = False  # or else it keeps what validation chose for the rules as losses only
+    only: list[str] | None = None  # the rules that it keeps, if not all
     swept: tuple[str, float] | None = None
 
 
 def ablate(
-    data: str | Path | None = None,
+    data: Data | None = None,
     *,
     studies: Sequence[str] = STUDIES,
-    backbone: str | None = None,
+    backbone: str | Backbone | None = None,
     preset: str = "default",
     options: ReadOptions | None = None,
     device: str = "auto",
@@ -44,29 +44,28 @@ def ablate(
 ) -> Report:
     """Trains `csnl` with one thing changed at a time, and stores nothing. Further keywords are its settings."""
     if unknown := [study for study in studies if study not in STUDIES]:
-        raise unknown_name("`study`", unknown[0], STUDIES)
-    trainer, runtime, path = CsnlTrainer(), Runtime.choose(device, precision), Path(data) if data else None
-    full = trainer.complete(make_settings(CsnlSettings, {**trainer.preset(preset, path, backbone), **settings}))
-    loaded = read_data(path, options or ReadOptions(), backbone, full, runtime)
-    problem = loaded.posed(full)
-    folds = validation_folds(problem, full.seed)
-    rules = [rule.name for rule in EmbeddingLearner(problem, folds, full, runtime).rules]
-    if not rules:
+        raise unknown_name("study", unknown[0], STUDIES)
+    trainer, runtime = CsnlTrainer(), Runtime.choose(device, precision)
+    full = make_settings(CsnlSettings, {**trainer.preset(preset, None, None), **settings})
+    loaded = trainer.read(data, options, backbone, full, runtime)
+    train = loaded.train
+    if not (rules := [rule.name for rule in load_rules(train.knowledge, full)]):
         raise CtxError("There is no rule to ablate. Give `hierarchy`, `attributes` or `rules`.")
-    epochs = full.steps * full.batch_size / len(problem.images)
-    variants = [variant for variant in _variants(full, rules, epochs) if variant.study in studies]
-
+    variants = [variant for variant in _variants(full, rules, train) if variant.study in studies]
     tuned: dict[str, Learned] = {}
 
     def learn(variant: Variant) -> Learned:
-        learner = EmbeddingLearner(problem, folds, replace(full, **variant.changes), runtime)
-        if not variant.retuned:
-            return learner.learn(choice=learn(Variant("", "", LOSS_ONLY, retuned=True)).choice)
-        if (key := repr(learner.settings)) not in tuned:
+        changed = replace(full, **variant.changes)
+        every = load_rules(train.knowledge, changed)
+        used = [rule for rule in every if variant.only is None or rule.name in variant.only]
+        learner = CsnlLearner(train, changed, runtime, used)
+        if variant.study != "rules":  # it keeps what validation chose for the rules as losses only
+            return learner.learn(kept=learn(Variant("rules", "", LOSS_ONLY)).choice)
+        if (key := repr((changed, variant.only))) not in tuned:
             tuned[key] = learner.learn()
         return tuned[key]
 
-    report = Report({"pool": pool_name(full), "rows": []}, skipped=loaded.skipped)
+    report = Report({"pool": loaded.pool, "rows": []}, skipped=loaded.skipped)
     rows: list[list[Cell]] = []
     sweeps: dict[str, dict[str, list[tuple[float, float | Estimate]]]] = {}
     with progress.track("Ablating", len(variants)) as advance:
@@ -81,7 +80,7 @@ def ablate(
                     sweeps.setdefault(variant.swept[0], {}).setdefault(series, []).append((variant.swept[1], figure))
             advance(1)
     note = (
-        f"{POOLS[pool_name(full)]} Each row of the rules study is tuned on its own. The other studies change one "
+        f"{POOLS[loaded.pool]} Each row of the rules study is tuned on its own. The other studies change one "
         "setting of 'rules as losses only'. Choose by the last column: the others use the test labels."
     )
     report.tables.append(Table("Ablations", ["study", "variant", *METRICS, "validation zsl"], rows, note))
@@ -89,35 +88,29 @@ def ablate(
     return report
 
 
-def _variants(full: CsnlSettings, rules: list[str], epochs: float) -> Iterator[Variant]:
-    built_in = [name for name in rules if name in ("hypernym", "attribute")]
-    yield Variant("rules", "no rule", NO_RULES, retuned=True)
-    for name in built_in if len(rules) > 1 else ():
-        kept = {f"{name}_weight": getattr(full, f"{name}_weight")}
-        yield Variant("rules", f"{name} rule", NO_RULES | kept, retuned=True)
-    yield Variant("rules", "all rules", {}, retuned=True)
+def _variants(full: CsnlSettings, rules: list[str], train: TrainingSet) -> Iterator[Variant]:
+    transductive, epochs = train.pool is not None, full.steps * full.batch_size / len(train.images)
+    yield Variant("rules", "no rule", {}, only=[])
+    for name in rules if len(rules) > 1 else ():
+        yield Variant("rules", f"{name} rule", {}, only=[name])
+    yield Variant("rules", "all rules", {})
     if full.start == "closed-form":
-        yield Variant("rules", "rules as priors only", {"steps": 0}, retuned=True)
-        yield Variant("rules", "rules as losses only", LOSS_ONLY, retuned=True)
-        if full.transductive and full.cluster:
-            yield Variant("rules", "no rule, no clustering", NO_RULES | LOSS_ONLY, retuned=True)
+        yield Variant("rules", "rules as priors only", {"steps": 0})
+        yield Variant("rules", "rules as losses only", LOSS_ONLY)
+        if transductive and full.cluster:
+            yield Variant("rules", "no rule, no clustering", LOSS_ONLY, only=[])
 
     yield Variant("loss", "unchanged", LOSS_ONLY)
     yield Variant("loss", "concept-level membership", LOSS_ONLY | {"membership": "concept"})
     yield Variant("loss", "implies, not iff", LOSS_ONLY | {"both_ways": False})
     yield Variant("loss", "no margin", LOSS_ONLY | {"margin_start": 0.0, "margin_stop": 0.0})
-    if full.transductive:
+    if transductive:
         yield Variant("loss", "no rule on the pool", LOSS_ONLY | {"pool_rule_weight": 0.0})
 
     falls = tuple(round(share * epochs, 2) for share in FALL_SHARES)
-    sweeps = [
-        ("margin", "margin_start", MARGINS),
-        ("margin", "margin_stop", MARGINS),
-        ("margin", "margin_epochs", falls),
-    ]
-    weights = [f"{name}_weight" for name in built_in] + ["rule_weight"] * (len(built_in) < len(rules))
-    weights += ["pool_rule_weight", "bias_weight"] * full.transductive
-    for study, setting, values in [*sweeps, *(("weights", name, WEIGHTS) for name in weights)]:
-        label = setting.replace("_", " ")
+    margins = {"margin_start": MARGINS, "margin_stop": MARGINS, "margin_epochs": falls}
+    weights = [*dict.fromkeys(map(weight_setting, rules))] + ["pool_rule_weight", "bias_weight"] * transductive
+    for setting, values in {**margins, **dict.fromkeys(weights, WEIGHTS)}.items():
+        study, label = "margin" if setting in margins else "weights", setting.replace("_", " ")
         for value in values:
             yield Variant(study, f"{label} {value:g}", LOSS_ONLY | {setting: value}, swept=(label, value))

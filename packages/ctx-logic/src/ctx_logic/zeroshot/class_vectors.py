@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from ctx_core import CtxError, Runtime, load_backbone
+from ctx_core import Backbone, CtxError, Runtime, load_backbone
 from ctx_core.tables import name_words
 from ctx_logic.readers.word_vectors import name_vectors
 from ctx_logic.rules.knowledge import Knowledge
@@ -16,7 +16,7 @@ DEFAULT_TEXT_ENCODER = "clip-vit-b32"
 
 
 def concept_vectors(
-    knowledge: Knowledge, backbone: str | None, settings: ZeroShotSettings, runtime: Runtime
+    knowledge: Knowledge, backbone: str | Backbone | None, settings: ZeroShotSettings, runtime: Runtime
 ) -> tuple[Tensor, bool]:
     """Vectors [K + H + A, W], and whether they lie in the space of the backbone's image features."""
     if sum(map(bool, (settings.vectors, settings.attribute_vectors, settings.text_encoder))) > 1:
@@ -37,12 +37,12 @@ def concept_vectors(
 
 
 def _from_text(
-    classes: list[str], others: list[str], backbone: str | None, settings: ZeroShotSettings, runtime: Runtime
+    classes: list[str], others: list[str], backbone: str | Backbone | None, settings: ZeroShotSettings, runtime: Runtime
 ) -> tuple[Tensor, bool]:
     if not settings.prompt or any("{}" not in prompt for prompt in settings.prompt):
         raise CtxError("Each `prompt` needs {} where the class's name goes, such as 'a photo of a {}.'")
     if all(name.isdigit() for name in classes):
-        raise CtxError("The classes are numbers, which mean nothing as text. Name them, or give their `vectors`.")
+        raise CtxError("The classes are numbers, which mean nothing as text. Name them, or give `vectors`.")
     own = load_backbone(backbone) if backbone else None
     if settings.text_encoder or not (own and own.has_text):
         encoder = load_backbone(settings.text_encoder or DEFAULT_TEXT_ENCODER)

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ctx_logic.zeroshot.problem import Problem
-from ctx_logic.zeroshot.scorer import Scorer
+from ctx_logic.zeroshot.predictor import ZeroShotPredictor
+from ctx_logic.zeroshot.training_set import TrainingSet
 
-NAME_SHARPNESS = 0.5
+RBF_GAMMA = 0.5
 INTERCEPT = 10.0  # a constant in the kernel, so that the mean of all classes is hardly penalised
 TINY = 1e-12
 
@@ -29,26 +29,28 @@ def class_kernel(vectors: Tensor, priors: Iterable[tuple[float, Tensor]]) -> Ten
 
     unit = normalize(vectors, dim=1)
     unit = normalize(unit - unit.mean(0), dim=1)
-    kernel = standardized((NAME_SHARPNESS * (unit @ unit.T - 1)).exp())
+    kernel = standardized((RBF_GAMMA * (unit @ unit.T - 1)).exp())
     for strength, traits in priors:
         centred = traits.to(kernel) - traits.to(kernel).mean(0)
         kernel = kernel + strength * standardized(centred @ centred.T)
     return kernel + INTERCEPT
 
 
-def closed_form(problem: Problem, kernel: Tensor, ridge: float, shrinkage: float, text_weight: float) -> Scorer:
+def closed_form(
+    train: TrainingSet, kernel: Tensor, ridge: float, shrinkage: float, text_weight: float
+) -> ZeroShotPredictor:
     """`shrinkage` adds that multiple of the mean variance to every direction before whitening."""
-    spread, seen = problem.spread, problem.seen
-    projection = spread.axes * (spread.variances + shrinkage * spread.variances.mean() + TINY).rsqrt()
-    known = normalize(spread.means[seen] @ projection, dim=1)
+    scatter, seen = train.scatter, train.seen
+    projection = scatter.axes * (scatter.variances + shrinkage * scatter.variances.mean() + TINY).rsqrt()
+    known = normalize(scatter.means[seen] @ projection, dim=1)
     system = kernel[seen][:, seen] + ridge * torch.eye(len(known), device=known.device)
     prototypes = normalize(torch.linalg.solve(system, kernel[seen]).T @ known, dim=1)
     prototypes[seen] = known
-    return Scorer(projection, spread.centre @ projection, prototypes, text_weight)
+    return ZeroShotPredictor(projection, scatter.centre @ projection, prototypes, train.unseen, text_weight)
 
 
-def distrusted(scorer: Scorer, unseen: Tensor, trust: float) -> Scorer:
-    """Draws the unseen prototypes towards their mean. With no `trust`, the text term alone ranks those classes."""
-    predicted = scorer.prototypes[unseen]
-    drawn = predicted.mean(0).lerp(predicted, trust)
-    return replace(scorer, prototypes=scorer.prototypes.index_put((unseen,), drawn))
+def shrink_to_mean(predictor: ZeroShotPredictor, spread: float) -> ZeroShotPredictor:
+    """Keeps this share of the unseen prototypes' spread about their mean. At 0, the text term alone ranks them."""
+    predicted = predictor.prototypes[predictor.unseen]
+    shrunk = predicted.mean(0).lerp(predicted, spread)
+    return replace(predictor, prototypes=predictor.prototypes.index_put((predictor.unseen,), shrunk))

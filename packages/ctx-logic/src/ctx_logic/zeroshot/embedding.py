@@ -1,6 +1,7 @@
 """The visual-semantic embedding and its losses: cross-entropy, the bias loss and the rules."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,10 +11,16 @@ from ctx_core import Task
 from ctx_logic.formulas.compiler import RuleLoss
 from ctx_logic.formulas.connectives import linear_margin
 from ctx_logic.rules.predicates import Predicates
-from ctx_logic.zeroshot.problem import Problem
-from ctx_logic.zeroshot.scorer import Scorer
+from ctx_logic.zeroshot.predictor import ZeroShotPredictor
+from ctx_logic.zeroshot.training_set import TrainingSet
 
 RANDOM_WIDTH = 256
+
+
+class Start(NamedTuple):
+    predictor: ZeroShotPredictor
+    unseen_share: float = 1.0  # of the pool
+    pool_labels: Tensor | None = None  # [N, K] soft, from clustering
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,6 @@ class Objective:
     batch_size: int
     rank_all_classes: bool  # in the labelled images' softmax, rather than only the seen ones
     bias_weight: float = 0.0
-    unseen_share: float = 1.0
-    pool_labels: Tensor | None = None  # [N, K] soft, from clustering
     rules: list[tuple[RuleLoss, float]] = field(default_factory=list)  # each with its weight
     pool_rule_weight: float = 1.0
     concept_level: bool = False
@@ -36,23 +41,24 @@ def bias_loss(logits: Tensor, unseen: Tensor, share: float) -> Tensor:
     return losses.topk(round(share * len(losses)), largest=False, sorted=False).values.sum() / len(losses)
 
 
-def random_start(problem: Problem, text_weight: float, seed: int) -> Scorer:
-    """Random projections of the features and of the names' vectors, as in the paper."""
-    generator, (n_concepts, width) = torch.Generator().manual_seed(seed), problem.vectors.shape
-    shapes = (problem.images.features.shape[1], RANDOM_WIDTH), (width, RANDOM_WIDTH), (n_concepts, RANDOM_WIDTH)
-    images, words, nameless = (torch.randn(shape, generator=generator).to(problem.vectors) for shape in shapes)
-    prototypes = torch.where(problem.vectors.any(1, keepdim=True), problem.vectors @ words, nameless)
-    return Scorer(images, problem.images.features.mean(0) @ images, normalize(prototypes, dim=1), text_weight)
+def random_start(train: TrainingSet, text_weight: float, seed: int) -> ZeroShotPredictor:
+    """Random projections of the features and of the names' vectors, as in CSNL's paper."""
+    generator, (n_concepts, width) = torch.Generator().manual_seed(seed), train.vectors.shape
+    shapes = (train.images.features.shape[1], RANDOM_WIDTH), (width, RANDOM_WIDTH), (n_concepts, RANDOM_WIDTH)
+    images, words, nameless = (torch.randn(shape, generator=generator).to(train.vectors) for shape in shapes)
+    prototypes = torch.where(train.vectors.any(1, keepdim=True), train.vectors @ words, nameless)
+    offset = train.images.features.mean(0) @ images
+    return ZeroShotPredictor(images, offset, normalize(prototypes, dim=1), train.unseen, text_weight)
 
 
-def with_concepts(problem: Problem, scorer: Scorer) -> Scorer:
+def with_concepts(train: TrainingSet, predictor: ZeroShotPredictor) -> ZeroShotPredictor:
     """Adds a row for each hypernym and attribute, if missing: from the other classes' mean to its own classes' mean."""
-    if len(scorer.prototypes) == len(problem.vectors):
-        return scorer
-    sets = problem.knowledge.sets.to(scorer.prototypes)
+    if len(predictor.prototypes) == len(train.vectors):
+        return predictor
+    sets = train.knowledge.sets.to(predictor.prototypes)
     contrast = normalize(sets, p=1, dim=1) - normalize(1 - sets, p=1, dim=1)
-    prototypes = torch.cat([scorer.prototypes, normalize(contrast @ scorer.prototypes, dim=1)])
-    return Scorer(scorer.projection, scorer.offset, prototypes, scorer.text_weight)
+    prototypes = torch.cat([predictor.prototypes, normalize(contrast @ predictor.prototypes, dim=1)])
+    return replace(predictor, prototypes=prototypes)
 
 
 class Embedding(Task):
@@ -62,49 +68,27 @@ class Embedding(Task):
     With `narrow`, they act only within the span of the start's classes, which is much cheaper when those are few.
     """
 
-    axes: Tensor
-    inputs: Tensor
-    beyond: Tensor
-    text: Tensor
-    labels: Tensor
-    by_class: Tensor
-    class_starts: Tensor
-    class_sizes: Tensor
-    anchors: Tensor
-    lengths: Tensor
-    vectors: Tensor
-    nameless: Tensor
-    unranked: Tensor
-    unseen: Tensor
-
-    def __init__(self, problem: Problem, start: Scorer, objective: Objective, narrow: bool) -> None:
+    def __init__(self, train: TrainingSet, start: Start, objective: Objective, narrow: bool) -> None:
         super().__init__()
-        self.start, self.objective = with_concepts(problem, start), objective
-        self.n_labelled, self.n_pool = len(problem.images), len(problem.pool or ())
-        self.predicates = Predicates(problem.knowledge, [rule for rule, _ in objective.rules], objective.concept_level)
-        parts = [problem.images] + ([problem.pool] if problem.pool else [])
-        sizes = torch.bincount(problem.labels, minlength=len(problem.seen))
-        classes = start.prototypes[: len(problem.seen)]
-        axes = torch.linalg.qr(classes.T).Q if narrow else torch.eye(classes.shape[1], device=classes.device)
-        inputs = torch.cat([start.embed(part) @ axes for part in parts])  # the labelled images, then the pool
-        buffers = {
-            "axes": axes,
-            "inputs": inputs,
-            "beyond": (1 - inputs.square().sum(1, keepdim=True)).clamp(min=1e-12),  # squared length off the axes
-            "text": start.text_weight * torch.cat([part.text for part in parts]),
-            "labels": problem.labels,
-            "by_class": problem.labels.argsort(stable=True),
-            "class_starts": (sizes.cumsum(0) - sizes)[problem.seen],
-            "class_sizes": sizes[problem.seen],
-            "anchors": self.start.prototypes @ axes,
-            "lengths": self.start.prototypes.norm(dim=1, keepdim=True),
-            "vectors": normalize(problem.vectors, dim=1),
-            "nameless": ~problem.vectors.any(1, keepdim=True),
-            "unranked": ~(problem.seen | (problem.unseen & objective.rank_all_classes)),
-            "unseen": problem.unseen,
-        }
-        for name, tensor in buffers.items():
-            self.register_buffer(name, tensor, persistent=False)
+        self.start, self.objective = with_concepts(train, start.predictor), objective
+        self.unseen_share, self.pool_labels = start.unseen_share, start.pool_labels
+        self.n_labelled, self.n_pool = len(train.images), len(train.pool or ())
+        self.predicates = Predicates(train.knowledge, [rule for rule, _ in objective.rules], objective.concept_level)
+        parts = [train.images] + ([train.pool] if train.pool else [])
+        sizes, classes = (
+            torch.bincount(train.labels, minlength=len(train.seen)),
+            self.start.prototypes[: len(train.seen)],
+        )
+        # Everything here is already on the device that trains, and none of it belongs in a checkpoint.
+        self.axes = torch.linalg.qr(classes.T).Q if narrow else torch.eye(classes.shape[1], device=classes.device)
+        self.inputs = torch.cat([self.start.embed(part) @ self.axes for part in parts])  # labelled, then the pool
+        self.residual = (1 - self.inputs.square().sum(1, keepdim=True)).clamp(min=1e-12)  # squared, off the axes
+        self.text = self.start.text_weight * torch.cat([part.text for part in parts])
+        self.labels, self.by_class = train.labels, train.labels.argsort(stable=True)
+        self.class_starts, self.class_sizes = (sizes.cumsum(0) - sizes)[train.seen], sizes[train.seen]
+        self.anchors, self.lengths = self.start.prototypes @ self.axes, self.start.prototypes.norm(dim=1, keepdim=True)
+        self.vectors, self.nameless = normalize(train.vectors, dim=1), ~train.vectors.any(1, keepdim=True)
+        self.unseen, self.unranked = train.unseen, ~(train.seen | (train.unseen & objective.rank_all_classes))
         width = self.anchors.shape[1]
         self.image_projection = nn.Parameter(torch.zeros(width, width))
         self.word_projection = nn.Parameter(torch.zeros(self.vectors.shape[1], width))
@@ -124,17 +108,17 @@ class Embedding(Task):
         objective, rows, n_classes = self.objective, torch.cat([labelled, self.n_labelled + pool]), len(self.unseen)
         inputs = self.inputs[rows]
         moved = torch.addmm(inputs, inputs, self.image_projection)
-        cosines = moved * (moved.square().sum(1, keepdim=True) + self.beyond[rows]).rsqrt() @ self.prototypes().T
+        cosines = moved * (moved.square().sum(1, keepdim=True) + self.residual[rows]).rsqrt() @ self.prototypes().T
         logits = concept_logits(cosines, self.text[rows], n_classes, objective.scale)  # [B, K + H + A]
         known, unknown = logits.split([len(labelled), len(pool)])
 
         loss = cross_entropy(known[:, :n_classes].masked_fill(self.unranked, -torch.inf), self.labels[labelled])
         loss = loss + self._rule_loss(known, margin)
         if self.n_pool:
-            loss = loss + objective.bias_weight * bias_loss(unknown[:, :n_classes], self.unseen, objective.unseen_share)
+            loss = loss + objective.bias_weight * bias_loss(unknown[:, :n_classes], self.unseen, self.unseen_share)
             loss = loss + objective.pool_rule_weight * self._rule_loss(unknown, margin)
-            if objective.pool_labels is not None:
-                loss = loss + cross_entropy(unknown[:, :n_classes], objective.pool_labels[pool])
+            if self.pool_labels is not None:
+                loss = loss + cross_entropy(unknown[:, :n_classes], self.pool_labels[pool])
         return loss
 
     def _rule_loss(self, logits: Tensor, margin: Tensor) -> Tensor | float:
@@ -147,10 +131,10 @@ class Embedding(Task):
         return self.lengths * normalize(moved.addcmul(self.learned_vectors, self.nameless.to(moved.dtype)), dim=1)
 
     @torch.no_grad()
-    def scorer(self) -> Scorer:
+    def predictor(self) -> ZeroShotPredictor:
         start, change = self.start, self.axes @ self.image_projection @ self.axes.T
         projection, offset = start.projection + start.projection @ change, start.offset + start.offset @ change
-        return Scorer(projection, offset, self.prototypes() @ self.axes.T, start.text_weight)
+        return replace(start, projection=projection, offset=offset, prototypes=self.prototypes() @ self.axes.T)
 
 
 def concept_logits(cosines: Tensor, text: Tensor, n_classes: int, scale: float) -> Tensor:

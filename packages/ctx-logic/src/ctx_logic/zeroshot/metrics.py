@@ -18,12 +18,6 @@ def class_accuracies(predicted: Tensor, labels: Tensor, n_classes: int) -> Tenso
     return 100 * right.double() / torch.bincount(labels, minlength=n_classes)
 
 
-def zsl_accuracies(scores: Tensor, labels: Tensor, unseen: Tensor) -> Tensor:
-    """[K] accuracies when only the `unseen` [K] classes compete; NaN for the others."""
-    rows = unseen[labels]
-    return class_accuracies(scores[rows].masked_fill(~unseen, -torch.inf).argmax(1), labels[rows], len(unseen))
-
-
 @dataclass(frozen=True)
 class Curve:
     """Seen and unseen accuracy as a growing constant is taken from the seen classes' scores (calibrated stacking)."""
@@ -84,19 +78,22 @@ class Metrics:
     @classmethod
     def of(cls, scores: Tensor, labels: Tensor, unseen: Tensor) -> "Metrics":
         """From calibrated scores [N, K], labels [N], and which classes are unseen [K]."""
-        both = bool(unseen[labels].any() and not unseen[labels].all())
-        return cls(
-            unseen,
-            torch.bincount(labels, minlength=len(unseen)),
-            zsl_accuracies(scores, labels, unseen),
-            class_accuracies(scores.argmax(1), labels, len(unseen)),
-            Curve.sweep(scores, labels, unseen) if both else None,
-        )
+        of_unseen, n_classes = unseen[labels], len(unseen)
+        among_unseen = scores[of_unseen].masked_fill(~unseen, -torch.inf).argmax(1)
+        zsl = class_accuracies(among_unseen, labels[of_unseen], n_classes)
+        curve = Curve.sweep(scores, labels, unseen) if of_unseen.any() and not of_unseen.all() else None
+        counts = torch.bincount(labels, minlength=n_classes)
+        return cls(unseen, counts, zsl, class_accuracies(scores.argmax(1), labels, n_classes), curve)
 
     def by_class(self) -> dict[str, Tensor]:
         """The accuracies whose means are `zsl`, `seen` and `unseen`."""
         seen, unseen = (self.counts > 0) & ~self.unseen_classes, (self.counts > 0) & self.unseen_classes
         return {"zsl": self.among_unseen[unseen], "seen": self.among_all[seen], "unseen": self.among_all[unseen]}
+
+    def ci95(self) -> dict[str, float | None]:
+        """The half-width of each of those means' 95% interval, over classes."""
+        means = self.by_class().items()
+        return {name: 1.96 * float(each.std()) / len(each) ** 0.5 if len(each) > 1 else None for name, each in means}
 
     def summary(self) -> dict[str, float | None]:
         """`zsl`, `seen`, `unseen`, `harmonic` and `ausuc`; None where there is no test image to tell."""

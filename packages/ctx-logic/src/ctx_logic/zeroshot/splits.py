@@ -1,14 +1,13 @@
 """Which images train and which test."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import PurePath
 
 import torch
 
 from ctx_core import Classes, Embedded, ImageRef
-from ctx_core.storage import digest_of
-from ctx_logic.zeroshot.problem import HELD_OUT_SHARE
+from ctx_core.storage import digest_of, rows_by
+from ctx_logic.zeroshot.training_set import HELD_OUT_SHARE
 
 
 def split_by_content(
@@ -18,11 +17,9 @@ def split_by_content(
 
     Copies of an image are never on both sides, even when they are filed under different classes.
     """
-    by_class: dict[int, set[bytes]] = defaultdict(set)
-    for digest, label in zip(digests, labels, strict=True):
-        by_class[label].add(digest)
     tested: set[bytes] = set()
-    for label, distinct in by_class.items():
+    for label, rows in rows_by(labels).items():
+        distinct = {digests[row] for row in rows}
         shuffled = sorted(distinct, key=lambda digest: digest_of(digest + str(seed).encode()))
         held_out = max(1, round(HELD_OUT_SHARE * len(distinct))) if len(distinct) > 1 else 0
         tested.update(shuffled if label in unseen else shuffled[:held_out])
@@ -47,10 +44,13 @@ def split_as_declared(
 def average_frames(dataset: Embedded) -> Embedded:
     """One row for each folder of frames. An image that lies directly in its class's folder stays as it is."""
     assert isinstance(dataset.layout, Classes)
-    names, splits, videos = dataset.layout.names, dataset.layout.splits, defaultdict(list)
-    for row, (image, label) in enumerate(zip(dataset.images, dataset.layout.labels, strict=True)):
+    names, splits = dataset.layout.names, dataset.layout.splits
+
+    def video(image: ImageRef, label: int) -> tuple[str, int]:
         folder = PurePath(image.path).parent
-        videos[image.path if folder.name.casefold() == names[label].casefold() else str(folder), label].append(row)
+        return image.path if folder.name.casefold() == names[label].casefold() else str(folder), label
+
+    videos = rows_by(map(video, dataset.images, dataset.layout.labels))
     return replace(
         dataset,
         images=[ImageRef(path) for path, _ in videos],
