@@ -1,4 +1,5 @@
 import io
+import itertools
 import random
 
 import numpy as np
@@ -121,6 +122,14 @@ def test_a_fixed_camera_takes_distinct_pictures(tmp_path):
 
 def test_like_drawings_are_distinct(photos):
     assert n_distinct(photos) == 144
+
+
+def test_a_figure_at_another_place_or_size_is_another_drawing(tmp_path):
+    pictures = {}
+    for x, size in itertools.product((35, 45, 55), (14, 18, 22, 26)):
+        pictures[f"{'ab'[x == 55]}/{x}-{size}.png"] = picture = Image.new("RGB", (96, 96), "white")
+        ImageDraw.Draw(picture).line([(x - size, 48 - size), (x - size, 48 + size), (x, 48 + size)], "black", 4)
+    assert n_distinct(write(tmp_path, pictures | {"a/mirrored.png": ImageOps.mirror(pictures["a/35-18.png"])})) == 12
 
 
 def test_rows_without_pictures_are_copies_only_in_tight_clumps(tmp_path):

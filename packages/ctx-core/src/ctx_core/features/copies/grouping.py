@@ -24,7 +24,7 @@ COPY = 0.78  # the likeness from which two pictures are one
 NEIGHBOURS, CHEAP_PAIRS = 2, 1000  # each image is compared with that many, or with more while the pairs stay this few
 ROUNDS = 6
 CLUMP, CLUMP_RADIUS, CLUMP_WIDTH = 8, 0.2, 32
-GROUPINGS = Space(b"groups 1", "groups of near copies")
+GROUPINGS = Space(b"groups", "groups of near copies")
 
 Compare = Callable[[Tensor], Tensor]  # pairs [M, 2] of rows -> whether each is of copies [M]
 

@@ -8,7 +8,7 @@ from ctx_core.features.copies.thumbnails import Thumbnails
 
 PAIRS_AT_ONCE = 128
 WORTH_REFINING, WORTH_A_CLOSE_LOOK = 0.55, 0.45
-DRAWN = 0.7  # the flatness from which a picture counts as a drawing
+PLAIN, DRAWN = 0.7, 0.9  # the flatness from which a picture is a thing on a plain ground, and a drawing
 SAME_DRAWING, SAME_PATTERN = 0.93, 0.985
 SLACK = 0.04  # of half the frame
 
@@ -39,12 +39,14 @@ def _judged(source: Thumbnails, target: Thumbnails, poses: Tensor) -> Tensor:
     upright = is_upright(pose)
     inside = (linear.abs().sum(2) + shift).amax(1) < 1 + SLACK
 
-    # The same figure elsewhere on the page is another drawing.
-    drawn = torch.minimum(source.flatness, target.flatness) > DRAWN
-    plausible = ~drawn | ((best > SAME_DRAWING) & (centred | (upright & inside)))
+    # The same figure elsewhere on the page, or at another size, is another drawing.
+    flatness = torch.minimum(source.flatness, target.flatness)
+    cropped = upright & inside & (flatness < DRAWN)
+    plausible = (flatness < PLAIN) | ((best > SAME_DRAWING) & (centred | cropped))
     # Any two chequerboards or circles agree, and in several poses. Those must be the same in frame and colour.
     unique = ((poses[:, 0] - poses[:, 1]).flatten(1).norm(dim=1) < 0.3) | (1 - rival > 2 * (1 - best) + 0.05)
-    identical = (best > SAME_PATTERN) & centred & upright & ((source.colours - target.colours).abs().amax(1) < 2)
+    same_frame = upright & ((linear.abs().sum(2) - 1).abs().amax(1) + shift.amax(1) < SLACK / 2)
+    identical = (best > SAME_PATTERN) & same_frame & ((source.colours - target.colours).abs().amax(1) < 2)
     return best * (identical | (unique & plausible))
 
 
