@@ -1,4 +1,4 @@
-"""Prints the figures of docs/auto.md: `python bench/measure_auto.py TABLE [DATASET:BACKBONE]...`.
+"""Prints figures of docs/results.md: `python bench/measure_auto.py TABLE [DATASET:BACKBONE]...`.
 
 TABLE is accuracy, shots, problems, names, verdicts, unfamiliar or without-class-names.
 """

@@ -1,4 +1,4 @@
-"""The accuracy tables of docs/zero-shot.md: python bench/zero_shot_accuracy.py DATA [ROW...]
+"""The CIFAR-100 table of docs/results.md: python bench/zero_shot_accuracy.py DATA [ROW...]
 
 DATA holds word-vectors.txt and cifar100/ with images/, hierarchy.csv, attributes.csv and unseen-{0..4}.txt.
 Every class is unseen in one fold, so the intervals are over the 100 classes.
