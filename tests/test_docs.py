@@ -12,7 +12,9 @@ from ctx_cli.main import _app
 from ctx_core.registry import plugins
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS, *sorted(ROOT.glob("packages/*/README.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
 
 def blocks(page):
@@ -24,8 +26,10 @@ def commands(code):
     return [shlex.split(line, comments=True) for line in lines]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_examples(page, ctx, photos, tmp_path):
+    if page.parent.name in ("ctx-bongard", "ctx-logic"):
+        pytest.skip("its example is a whole training run")
     shutil.copytree(photos, tmp_path / "photos")
     namespace = {"__name__": "__main__"}
     try:
@@ -42,12 +46,27 @@ def test_examples(page, ctx, photos, tmp_path):
         plugins.cache_clear()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@each_page
 def test_links(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists() and (not anchor or anchor in anchors(target)), f"{file}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    assert [page.name for page in DOCS if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+
+
+def test_every_package_has_a_readme():
+    assert [package.name for package in ROOT.glob("packages/ctx-*") if not (package / "README.md").exists()] == []
+
+
+@each_page
+def test_the_paper_says_which(page):
+    assert not re.findall(r"\bthe\s+paper\b.*", page.read_text(), re.IGNORECASE)
