@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 class Ranked(NamedTuple):
     path: str
     digest: bytes
-    label: str | None  # of its subfolder
-    match: bool
+    labels: Sequence[str | None]  # of the subfolders where it belongs; none unless it matches
 
 
 class Destination:
@@ -39,7 +38,7 @@ class Destination:
         )
         self._wanted: set[str] = set()
 
-    def copy(self, files: Iterable[tuple[str, str | None]]) -> tuple[int, list[Skipped]]:
+    def fill(self, files: Iterable[tuple[str, str | None]]) -> tuple[int, list[Skipped]]:
         """Copies each (path, subfolder). Returns how many files are new, and those that could not be read."""
         copied, skipped = 0, []
         for path, label in files:
@@ -56,7 +55,7 @@ class Destination:
         return copied, skipped
 
     def note_leftovers(self, ranked: Iterable[Ranked], by_class: bool) -> None:
-        """After `copy`, says how many other images are there, and how many of them are copies that no longer match."""
+        """After `fill`, says how many other images are there, and how many of them are copies that no longer match."""
         folders = [self.folder, *(subfolders(self.folder) if by_class else [])]
         paths = [str(Path(image.path)) for folder in folders for image in images_in(folder)]
         if not (paths := [path for path in paths if path not in self._wanted]):
@@ -64,8 +63,7 @@ class Destination:
         digests, recorded = digests_of(paths), recorded_copies(self.folder)
         held, matching, originals = set(digests), set(), set()
         for each in (each for each in ranked if each.digest in held):
-            if each.match:
-                matching.add((each.digest, self._subfolder(each.label)))
+            matching.update((each.digest, self._subfolder(label)) for label in each.labels)
             if not Path(each.path).resolve().is_relative_to(self.folder.resolve()):
                 originals.add(each.digest)
         stale = sum(

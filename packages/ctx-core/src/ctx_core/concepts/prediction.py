@@ -52,7 +52,7 @@ def predict(
         decisions = decide(predictor, predictor.log_probabilities(features), shift)
         if decisions.logit.isnan().any():
             raise CtxError("The concept or run gives NaN for these images. Learn or train it again.")
-        sampler.add(batch, decisions.margin.cpu(), len(ranking))
+        sampler.add(batch, decisions.margin.cpu(), ranking.n_rows)
         ranking.add(batch.images, batch.digests, decisions, predictor.out_of_distribution(features))
         ranking.library.update(batch.library)
     if not len(ranking):

@@ -24,6 +24,15 @@ class Box(NamedTuple):
     margin: int = 0  # white pixels to add around the part
 
 
+class Region(NamedTuple):
+    """A part of a picture, as shares of its upright width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+
 class ImageRef(NamedTuple):
     """A file, or a part of it. View 0 is the image itself; others are seeded augmentations."""
 
@@ -31,6 +40,7 @@ class ImageRef(NamedTuple):
     box: Box | None = None
     view: int = 0
     content: Callable[[], bytes] | None = None  # for an image that came from memory; its path is only a name
+    time: float | None = None  # for a frame of a video, in seconds
 
     def open(self) -> IO[bytes]:
         return io.BytesIO(self.content()) if self.content else open(self.path, "rb")
