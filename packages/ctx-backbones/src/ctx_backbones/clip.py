@@ -14,7 +14,8 @@ from ctx_backbones.clip_tokens import load_tokenizer, tokenizer_files
 from ctx_backbones.photos import PhotoBackbone
 from ctx_backbones.preprocessing import Preprocessing, width_and_height
 from ctx_backbones.weights import WithoutInitialization, loading, model_file, read_weights
-from ctx_core import CtxError, Runtime, progress
+from ctx_backbones.windows import WindowPool, pinned_layout
+from ctx_core import CtxError, RegionLayout, Runtime, progress
 from ctx_core.storage import reading
 
 CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
@@ -77,6 +78,15 @@ class OpenClip(PhotoBackbone):
             return ImageTower(self._load(lambda name: not name.startswith("text")))
         return self._load(lambda name: name.startswith("visual.")).visual
 
+    def region_layout(self) -> RegionLayout | None:
+        return self._layout
+
+    def region_module(self) -> nn.Module:
+        assert self._layout is not None
+        module: Any = self.module()
+        module.network.trunk.attn_pool = WindowPool(module.network.trunk.attn_pool, self._layout.boxes)
+        return module
+
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
         model, tokens = self._text_model.to(runtime.device), self._tokenizer(list(texts))
         # A causal tower that reads its result at the end mark never sees the padding, so cutting it is exact.
@@ -91,6 +101,10 @@ class OpenClip(PhotoBackbone):
                     features[rows] = encoded.float().cpu()
                     advance(len(rows))
         return features
+
+    @cached_property
+    def _layout(self) -> RegionLayout | None:
+        return pinned_layout(self.fingerprint())
 
     @cached_property
     def _text_model(self) -> Any:

@@ -25,6 +25,8 @@ from .hooks import hookimpl as hookimpl
 from .hooks import lazy as lazy
 from .images import ImageRef as ImageRef
 from .predictors import Predictor as Predictor
+from .regions import Features as Features
+from .regions import RegionLayout as RegionLayout
 from .resolve import Model as Model
 from .resolve import Run as Run
 from .resolve import load_backbone as load_backbone

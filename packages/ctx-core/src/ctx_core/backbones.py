@@ -9,13 +9,14 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ctx_core.errors import CtxError
+from ctx_core.regions import RegionLayout
 from ctx_core.runtime import Runtime
 
 DEFAULT_BACKBONE = "siglip2-b16"
 
 
 class Backbone(ABC):
-    """Turns images into feature vectors. Creating one is cheap: only `module` and `encode_text` load weights."""
+    """Turns images into feature vectors. Creating one is cheap: only its modules and `encode_text` load weights."""
 
     name = ""  # what `load_backbone` takes to find it again
     size: int | None = None  # the shorter side that `preprocess` needs; JPEGs far larger are decoded smaller
@@ -47,6 +48,14 @@ class Backbone(ABC):
     def accelerate(self, module: nn.Module, runtime: Runtime) -> Callable[[Tensor], Tensor]:
         """A faster equivalent of `module`, which is frozen, on the device, and called under autocast by threads."""
         return module
+
+    def region_layout(self) -> RegionLayout | None:
+        """The parts of a picture that `region_module` describes, if any. Small objects are found through them."""
+        return None
+
+    def region_module(self) -> nn.Module:
+        """As `module`, but it gives [N, 1 + R, D]: the same features, then those of each region, in the same space."""
+        raise NotImplementedError(f"{self.name} has a `region_layout`, so it needs a `region_module`.")
 
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
         """Features [N, D] of texts, in the space of the image features, in fp32 on the CPU."""

@@ -30,6 +30,8 @@ from ctx_core.training import Job
 from ctx_core.training.settings import make_settings
 from ctx_core.training.trainer import Trainer
 
+MOST_STORED = 12_000
+
 
 def check_classifier(classifier: Classifier, channels: int = 24, tolerance: float = 1e-3) -> None:
     """Shapes, padding, the order of supports, and independence from batching and from other queries."""
@@ -68,7 +70,7 @@ def check_classifier(classifier: Classifier, channels: int = 24, tolerance: floa
 
 
 def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:
-    """Shapes for any image, repeatable features, independence from batching, and a faithful `accelerate`."""
+    """Shapes for any image, repeatable features, independence from batching, a faithful `accelerate`, and regions."""
     pixels = np.random.default_rng(0).integers(0, 256, (3, 6, 6, 3), dtype=np.uint8)
     sizes = [(64, 64), (301, 47), (30, 90)]
     images = [Image.fromarray(noise).resize(size) for noise, size in zip(pixels, sizes, strict=True)]
@@ -92,6 +94,17 @@ def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:
     same(backbone.accelerate(module, Runtime.choose("cpu", "fp32"))(batch), "`accelerate` must keep the features")
     if backbone.pretrained:
         same(backbone.module().eval()(batch), "a pretrained backbone must have the same weights every time")
+    if layout := backbone.region_layout():
+        (count, _), (width, axes), (low, high) = layout.boxes.shape, layout.basis.shape, layout.boxes.chunk(2, 1)
+        _require(bool(((low >= 0) & (low < high) & (high <= 1)).all()), "boxes must be shares of the picture")
+        _require(
+            torch.allclose(layout.basis.T @ layout.basis, torch.eye(axes), atol=1e-2), "the basis must be orthonormal"
+        )
+        _require(4 * width + layout.bytes_per_image <= MOST_STORED, f"an image may take at most {MOST_STORED:,} bytes")
+        network = backbone.region_module().eval().requires_grad_(False)
+        regions = backbone.accelerate(network, Runtime.choose("cpu", "fp32"))(batch)
+        _require(regions.shape == (3, 1 + count, width), f"regions must be [N, 1 + R, D], not {list(regions.shape)}")
+        same(regions[:, 0], "`region_module` must give the features first")
 
 
 def check_reader(reader: Reader, sample: Path, empty_folder: Path) -> None:

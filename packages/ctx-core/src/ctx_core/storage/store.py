@@ -34,6 +34,11 @@ class Space(NamedTuple):
     id: bytes
     name: str
 
+    @classmethod
+    def named(cls, id: bytes, name: str) -> "Space":
+        """A backbone may be named after a path, which need not be valid text."""
+        return cls(id, name.encode(errors="replace").decode())
+
 
 def cache_folder() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ctxlearn"
@@ -80,7 +85,7 @@ class FeatureStore:
         self._write(("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows))
 
     def vectors(self, space: Space, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        """The float32 bytes of each key that is stored."""
+        """The bytes of each key that is stored."""
         query = "SELECT key, vector FROM features WHERE space = ? AND key IN ({})"
         return dict(self._select(query, (space.id,), keys))
 

@@ -15,7 +15,8 @@ from ctx_core.backbones import Backbone
 from ctx_core.errors import CtxError
 from ctx_core.runtime import Runtime
 from ctx_core.storage.digests import digest_of
-from ctx_core.storage.store import cache_folder
+from ctx_core.storage.rows import stacked
+from ctx_core.storage.store import FeatureStore, Space, cache_folder
 
 KIND = "word list"
 PACKAGE = Path(__file__).parent  # holds the features for the default backbone, whose text tower is slow
@@ -55,13 +56,27 @@ def vocabulary_features(backbone: Backbone, runtime: Runtime) -> Tensor:
         with suppress(CtxError), storage.reading(folder / name, KIND):  # a missing or damaged one is made anew
             return _expand(storage.read_tensors(folder / name, KIND)[0])
     log.info("Encoding %d words with %s, once.", len(sentences), backbone.name)
-    stored = compress(text_features(backbone, sentences, runtime))
+    stored = compress(_encode(backbone, sentences, runtime))
     with suppress(CtxError):  # the feature store has already said that the cache cannot be written
         storage.write_tensors(cache_folder() / name, KIND, stored, {"backbone": backbone.name})
     return _expand(stored)
 
 
 def text_features(backbone: Backbone, sentences: list[str], runtime: Runtime) -> Tensor:
+    """Unit features [N, D], through the store: a text encoder is loaded only for a sentence that is new."""
+    identity = digest_of(f"{backbone.store_key()} {runtime.precision} texts".encode())[:8]
+    space = Space.named(identity, f"{backbone.name} ({runtime.precision}) texts")
+    keys = [digest_of(sentence.encode(errors="replace")) for sentence in sentences]
+    with FeatureStore() as store:
+        rows = store.vectors(space, keys)
+        if new := {key: sentence for key, sentence in zip(keys, sentences, strict=True) if key not in rows}:
+            features = _encode(backbone, list(new.values()), runtime)
+            rows |= {key: row.numpy().tobytes() for key, row in zip(new, features, strict=True)}
+            store.add_vectors(space, rows)
+    return stacked([rows[key] for key in keys])
+
+
+def _encode(backbone: Backbone, sentences: list[str], runtime: Runtime) -> Tensor:
     features = backbone.encode_text(sentences, runtime)
     if features.ndim != 2 or len(features) != len(sentences) or not features.isfinite().all():
         raise CtxError(f"{backbone.name} did not give one finite vector for each of {len(sentences)} texts.")

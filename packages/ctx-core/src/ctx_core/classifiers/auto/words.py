@@ -68,16 +68,31 @@ class Words(NamedTuple):
         return [list(dict.fromkeys(self.names[index] for index in row))[:count] for row in best.tolist()]
 
 
-def whitened(features: Tensor, sections: list[int]) -> Tensor:
-    """Unit directions [V, D] without what all words share, and with their broad themes damped.
+class WordSpace(NamedTuple):
+    """The vocabulary's words without what they all share, and with their broad themes damped."""
 
-    `sections` are the sizes of the vocabulary's parts, which come first. The rest are hints.
-    """
-    generic = sum(sections)
-    centred = F.normalize(features - features[:generic].mean(0), dim=1)
-    variances, axes = torch.linalg.eigh(centred[:generic].T @ centred[:generic])
-    damping = (variances / variances.mean().clamp_min(1e-12) + WHITENING_FLOOR).rsqrt()
-    directions = F.normalize(centred @ (axes * damping @ axes.T), dim=1)
-    for section in directions[:generic].split(sections):
-        section -= PATTERN_SHARE * section.mean(0)
-    return F.normalize(directions, dim=1)
+    directions: Tensor  # [V, D] of unit length
+    centre: Tensor  # [D]
+    damping: Tensor  # [D, D]
+    axes: Tensor  # [D, D] the one along which words differ most comes first
+
+    @classmethod
+    def of(cls, features: Tensor, sections: list[int]) -> "WordSpace":
+        """From the vocabulary's text features [V, D] and the sizes of its parts."""
+        centred = F.normalize(features - features.mean(0), dim=1)
+        variances, axes = torch.linalg.eigh(centred.T @ centred)
+        damping = axes * (variances / variances.mean().clamp_min(1e-12) + WHITENING_FLOOR).rsqrt() @ axes.T
+        directions = F.normalize(centred @ damping, dim=1)
+        for section in directions.split(sections):
+            section -= PATTERN_SHARE * section.mean(0)
+        return cls(F.normalize(directions, dim=1), features.mean(0), damping, axes.flip(1))
+
+    def direction(self, text: Tensor) -> Tensor:
+        """The unit direction [..., D] of any other text, from its unit feature."""
+        return F.normalize((text - self.centre) @ self.damping, dim=-1)
+
+
+def whitened(features: Tensor, sections: list[int]) -> Tensor:
+    """Unit directions [V, D] of the vocabulary, whose parts have the sizes `sections`, and then of any hints."""
+    space = WordSpace.of(features[: sum(sections)], sections)
+    return torch.cat([space.directions, space.direction(features[sum(sections) :])])
