@@ -14,11 +14,14 @@ from typer import Argument, Option
 
 from ctx_cli.destinations import check_outputs
 from ctx_cli.options import Force, Json, ReportFile
+from ctx_cli.render import pipes
 from ctx_cli.render.status import note
+from ctx_cli.render.text import show_skipped
 from ctx_core.errors import CtxError
 
 if TYPE_CHECKING:
     from ctx_core.concepts import Ranking
+    from ctx_core.images import Skipped
 
 STREAM = "-"
 Library = Annotated[
@@ -45,7 +48,9 @@ def _listed_on_stdin() -> list[str]:
         raise CtxError("- reads a list of paths from stdin. Pipe one in, as from `find`.")
     content = sys.stdin.buffer.read()
     names = content.split(b"\0") if b"\0" in content else content.removeprefix(codecs.BOM_UTF8).splitlines()
-    return [os.fsdecode(name) for name in names if name.strip(b"\r\n")]
+    if not (paths := [os.fsdecode(name) for name in names if name.strip(b"\r\n")]):
+        raise CtxError("- reads a list of paths from stdin, and that was empty.")
+    return paths
 
 
 @dataclass(frozen=True)
@@ -53,42 +58,84 @@ class Outputs:
     """Each field is a flag. Call `check` before the work, and `write` after it."""
 
     top: Annotated[int | None, Option(metavar="N", min=1, help="Only the best N, in every output.")] = None
-    csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the ranking as a table.")] = None
+    csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Write the ranking as a table; - is stdout.")] = None
+    paths: Annotated[bool, Option("--paths", help="Print only the paths of the matches, best first.")] = False
+    null: Annotated[bool, Option("--null", "-0", help="As --paths, each ended by a NUL, for `xargs -0`.")] = False
+    json: Json = False
     report: ReportFile = None
     copy_to: Annotated[Path | None, Option(metavar="DIR", help="Copy the matches there; overwrites nothing.")] = None
+    link_to: Annotated[Path | None, Option(metavar="DIR", help="As --copy-to, with symbolic links.")] = None
+    xmp: Annotated[bool, Option("--xmp", help="Add the concept's name to each match's XMP sidecar.")] = False
+    keyword: Annotated[str | None, Option(metavar="TEXT", help="As --xmp, with this keyword.")] = None
     force: Force = False
-    json: Json = False
 
     def check(self, inputs: Iterable[str | Path | None], files: dict[str, Path | None] | None = None) -> None:
         """`files` are the command's other outputs, by flag."""
-        from ctx_cli.render import spreadsheet
+        from ctx_cli.render.spreadsheet import CSV
         from ctx_core.storage.outputs import check_folder
+        from ctx_core.storage.sidecars import check_keyword
 
-        check_outputs(
-            self.report, self.force, inputs, {**(files or {}), "--csv": self.csv}, {"--copy-to": self.copy_to}
-        )
-        if self.csv:
-            spreadsheet.CSV.check(self.csv, self.force)
-        if self.copy_to:
-            check_folder(self.copy_to, self.copy_to)
+        printing = {"--json": self.json, "--csv -": self._prints_csv, "--paths": self.paths or self.null}
+        if len(claims := [flag for flag, given in printing.items() if given]) > 1:
+            raise CtxError(f"{' and '.join(claims)} each need stdout to themselves. Give one of them.")
+        folders = {"--copy-to": self.copy_to, "--link-to": self.link_to}
+        check_outputs(self.report, self.force, inputs, {**(files or {}), "--csv": self._csv_file}, folders)
+        if self._csv_file:
+            CSV.check(self._csv_file, self.force)
+        for folder in filter(None, folders.values()):
+            check_folder(folder, folder)
+        if self.keyword is not None:
+            check_keyword(self.keyword)
 
     def write(self, ranking: "Ranking", command: str, name: str) -> None:
         """`name` says what was looked for. It titles the report, and is the keyword of a yes-or-no concept."""
+        self._write_files(ranking, command, name)
+        show_skipped(ranking.skipped)
+        with pipes.until_closed():
+            self._print(ranking)
+
+    @property
+    def _prints_csv(self) -> bool:
+        return self.csv == Path(STREAM)
+
+    @property
+    def _csv_file(self) -> Path | None:
+        return None if self._prints_csv else self.csv
+
+    def _write_files(self, ranking: "Ranking", command: str, name: str) -> None:
         from ctx_cli.render import predictions, spreadsheet
 
-        if self.csv:
-            spreadsheet.write_csv(self.csv, ranking.top(self.top), self.force)
+        def counted(outcome: "tuple[int, list[Skipped]]") -> str:
+            ranking.skipped += outcome[1]
+            return f"{outcome[0]:,}"
+
+        if self._csv_file:
+            spreadsheet.write_csv(self._csv_file, ranking, self.top, self.force)
             note(f"Wrote {self.csv}")
         if self.copy_to:
-            copied, unreadable = ranking.copy_to(self.copy_to, self.top)
-            ranking.skipped += unreadable
-            note(f"Copied {copied:,} new files to {self.copy_to}")
+            note(f"Copied {counted(ranking.copy_to(self.copy_to, self.top))} new files to {self.copy_to}")
+        if self.link_to:
+            note(f"Linked {counted(ranking.link_to(self.link_to, self.top))} new files in {self.link_to}")
+        if self.xmp or self.keyword:
+            keyword = self.keyword or (name if ranking.yes_or_no else None)
+            note(f"Added keywords to {counted(ranking.write_keywords(keyword, self.top))} sidecars")
         if self.report:
             from ctx_cli.render.html import write_page
 
             write_page(self.report, f"ctx {command}: {name}", predictions.contact_sheet(ranking, self.top), self.force)
             note(f"Wrote {self.report}")
-        predictions.show_ranking(ranking, self.top, self.json)
+
+    def _print(self, ranking: "Ranking") -> None:
+        from ctx_cli.render import predictions, spreadsheet
+
+        if self.json:
+            predictions.show_as_json(ranking, self.top)
+        elif self._prints_csv or self.paths or self.null:
+            note(predictions.totals(ranking))
+            paths = pipes.path_lines((each.path for each in ranking.matches(self.top)), self.null)
+            pipes.show_bytes(spreadsheet.csv_blocks(ranking, self.top) if self._prints_csv else paths)
+        else:
+            predictions.show_table(ranking, self.top)
 
 
 def with_outputs(command: Callable[..., None]) -> Callable[..., None]:

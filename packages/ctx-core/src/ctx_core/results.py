@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ctx_core.images import ImageRef, Skipped
+from ctx_core.images import ImageRef, Region, Skipped
 
 
 class Estimate(NamedTuple):
@@ -41,6 +41,7 @@ class Tile(NamedTuple):
 
     image: ImageRef
     caption: str = ""
+    region: Region | None = None  # to be marked
 
 
 @dataclass

@@ -1,49 +1,83 @@
 """A ranking as CSV, streamed whatever its length."""
 
 import csv
-from collections.abc import Iterable
+import io
+import itertools
+import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Literal, TextIO
 
-from ctx_core.concepts import Prediction
+from ctx_core.concepts import Prediction, Ranking
+from ctx_core.concepts.decisions import NONE
 from ctx_core.storage.outputs import Output
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 HEADER = ",".join(Prediction._fields)
+TIME = "time"
+TIME_CELL, TAG_CELL = re.compile(r"(\d+\.\d{3})?"), re.compile(r"[01]\.\d{6}")  # as nobody types them
 
 
 def _is_ours(path: Path) -> bool:
     """A column, a note or a corrected label makes it the user's."""
-    labels: dict[str, set[str]] = {"0": set(), "1": set()}  # by `match`
-    with _open(path, "r") as file:
-        if file.readline(len(HEADER) + 2).rstrip("\r\n") != HEADER:
+    with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
+        if file.read(len(HEADER)) != HEADER:
             return False
         try:
-            for _, label, probability, match, unfamiliar in csv.reader(file):
-                labels[match].add(label)
-                if unfamiliar not in labels or not 0 <= float(probability) <= (1 if match == "1" else 0.5):
-                    return False
+            rest, *added = next(rows := csv.reader(file)) or [""]
+            return not rest and _are_ours(rows, added)
+        except StopIteration:
+            return True
         except (ValueError, KeyError, csv.Error):
             return False
-    return labels["1"] <= {"positive"} if labels["0"] == {"negative"} else labels["0"] <= {"none"}
+
+
+def _are_ours(rows: Iterable[list[str]], added: list[str]) -> bool:
+    forms = [TIME_CELL if name == TIME else TAG_CELL for name in added]
+    labels: dict[str, set[str]] = {"0": set(), "1": set()}  # by `match`
+    lowest_match, highest_other = 1.0, 0.0
+    for _, label, probability, match, unfamiliar, *cells in rows:
+        labels[match].add(label)
+        if unfamiliar not in labels or not 0 <= float(probability) <= 1:
+            return False
+        if not all(form.fullmatch(cell) for form, cell in zip(forms, cells, strict=True)):
+            return False
+        if match == "1":
+            lowest_match = min(lowest_match, float(probability))
+        else:
+            highest_other = max(highest_other, float(probability))
+    if labels["0"] == {"negative"}:
+        return labels["1"] <= {"positive"} and highest_other <= lowest_match
+    return labels["0"] <= {NONE}
 
 
 CSV = Output("--csv", "ranking", _is_ours)
 
 
-def write_csv(path: Path, predictions: Iterable[Prediction], force: bool) -> None:
+def write_csv(path: Path, ranking: Ranking, top: int | None, force: bool) -> None:
+    with CSV.writing(path, force) as partial, partial.open("wb") as file:
+        file.writelines(csv_blocks(ranking, top))
+
+
+def csv_blocks(ranking: Ranking, top: int | None) -> Iterator[bytes]:
+    rows = _rows(ranking, top)
+    while some := list(itertools.islice(rows, 4096)):
+        csv.writer(text := io.StringIO()).writerows(some)
+        yield text.getvalue().encode(errors="surrogateescape")
+
+
+def _rows(ranking: Ranking, top: int | None) -> Iterator[list[object]]:
     """A spreadsheet would run a cell that starts like a formula, so such a path gets ./ and such a label gets '."""
-    with CSV.writing(path, force) as partial, _open(partial, "w") as file:
-        writer = csv.writer(file)
-        writer.writerow(Prediction._fields)
-        writer.writerows(
-            (_inert(name, "./"), _inert(label, "'"), f"{probability:.6g}", int(match), int(unfamiliar))
-            for name, label, probability, match, unfamiliar in predictions
-        )
-
-
-def _open(path: Path, mode: Literal["r", "w"]) -> TextIO:
-    return path.open(mode, encoding="utf-8", errors="surrogateescape", newline="")
+    timed = ranking.n_videos > 0
+    tags = [f"{tag} (concept)" if tag in (*Prediction._fields, TIME) else _inert(tag, "'") for tag in ranking.tags]
+    yield [*Prediction._fields, *[TIME] * timed, *tags]
+    for each in ranking.top(top):
+        path, label, probability, match, unfamiliar = each
+        row: list[object] = [_inert(path, "./"), _inert(label, "'"), f"{probability:.6g}", int(match), int(unfamiliar)]
+        if timed:
+            row.append("" if each.time is None else f"{each.time:.3f}")
+        if tags:
+            row += (f"{probability:.6f}" for probability in each.tags.values())
+        yield row
 
 
 def _inert(text: str, prefix: str) -> str:

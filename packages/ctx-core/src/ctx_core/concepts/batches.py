@@ -21,6 +21,7 @@ from ctx_core.features.cache import CachedBackbone
 from ctx_core.images.find import ImageRef, Skipped, find_images
 from ctx_core.resolve.fingerprints import check_fingerprint
 from ctx_core.runtime import Runtime
+from ctx_core.storage.frames import with_frames
 from ctx_core.storage.places import common_folder
 
 BATCH = 2048
@@ -62,7 +63,8 @@ def batches(
         raise CtxError("This was fitted on features alone. Give it features, or name their encoder with `backbone`.")
 
     library, named = list(filter(os.path.isdir, paths)), set(map(os.path.realpath, paths))
-    remaining, done = itertools.chain(find_images(*paths, skipped=skipped), in_memory), 0
+    files = with_frames(find_images(*paths, skipped=skipped, videos=True), skipped)
+    remaining, done = itertools.chain(files, in_memory), 0
     while found := list(itertools.islice(remaining, BATCH)):
         images, parts = [found[row] for row in original_rows(found, named)], list[Tensor]()
         for encoder, each in zip(encoders, wanted, strict=True):

@@ -33,7 +33,7 @@ def recorded_copies(folder: str | Path) -> dict[str, set[bytes]]:
 
 
 def original_rows(images: Sequence[ImageRef], named: Collection[str]) -> list[int]:
-    """All rows but the unchanged copies. Those stay too if they or their folder are `named`, by real path."""
+    """All rows but the links and unchanged copies. Those stay too if they or their folder are `named`, by real path."""
 
     @functools.cache
     def copies_in(folder: str) -> dict[str, set[bytes]]:
@@ -50,7 +50,11 @@ def original_rows(images: Sequence[ImageRef], named: Collection[str]) -> list[in
         if (digests := copies_in(folder).get(name)) and os.path.realpath(image.path) not in named:
             listed[row] = digests
     found = digests_of([images[row].path for row in listed])
-    copies = {row for row, digest in zip(listed, found, strict=True) if digest in listed[row]}
+    copies = {
+        row
+        for row, digest in zip(listed, found, strict=True)
+        if digest in listed[row] or os.path.islink(images[row].path)
+    }
     return [row for row in range(len(images)) if row not in copies]
 
 

@@ -7,6 +7,7 @@ import sqlite3
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
@@ -18,7 +19,9 @@ from torch import Tensor
 from ctx_core.concepts.copying import Destination, Ranked
 from ctx_core.concepts.decisions import Decisions
 from ctx_core.errors import CtxError
+from ctx_core.hooks import PROJECT
 from ctx_core.images import ImageRef, Region, Skipped
+from ctx_core.storage.sidecars import add_keywords, check_keyword
 
 SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -70,9 +73,9 @@ class Ranking:
         self.threshold = 0.5  # the probability above which a tag fits
         self.verdict: Verdict | None = None
         self.skipped: list[Skipped] = []
-        self.label_next: list[Prediction] = []  # the images whose labels would teach the most
         self.library: set[str] = set()  # the folders that were searched
         self.n_rows = 0  # added so far; each frame of a video is a row
+        self._label_next: list[Prediction] = []
         self._counts: dict[str, int] = {}
         self._db = sqlite3.connect("", check_same_thread=False)
         self._db.executescript(SCHEMA)
@@ -122,6 +125,15 @@ class Ranking:
     def n_videos(self) -> int:
         return self._count("time NOT NULL")
 
+    @property
+    def label_next(self) -> list[Prediction]:
+        """The images whose labels would teach the most. A video is never one, as it cannot be an example."""
+        return self._label_next
+
+    @label_next.setter
+    def label_next(self, predictions: Sequence[Prediction]) -> None:
+        self._label_next = [each for each in predictions if each.time is None]
+
     def __iter__(self) -> Iterator[Prediction]:
         return self.top(None)
 
@@ -152,6 +164,26 @@ class Ranking:
         """
         return self._fill(Destination(Path(folder), self.library), count)
 
+    def link_to(self, folder: str | Path, count: int | None = None) -> tuple[int, list[Skipped]]:
+        """As `copy_to`, with symbolic links."""
+        return self._fill(Destination(Path(folder), self.library, links=True), count)
+
+    def write_keywords(self, keyword: str | None = None, count: int | None = None) -> tuple[int, list[Skipped]]:
+        """Adds `keyword`, or else their classes or tags, to the XMP sidecars of the best `count` matches, or of all.
+
+        Nothing else in a sidecar changes. Returns how many were written, and those that were left alone.
+        """
+        if keyword is None and self.yes_or_no:
+            raise CtxError("A yes-or-no concept has no name of its own. Give `keyword`.")
+        for each in self.labels if keyword is None else [keyword]:
+            check_keyword(each)
+        return add_keywords((each.path, [keyword] if keyword else self.fitting(each)) for each in self.matches(count))
+
+    def _repr_html_(self) -> str | None:
+        """A contact sheet for notebooks, if a package that draws is installed."""
+        views = metadata.entry_points(group=f"{PROJECT}.views", name="ranking")
+        return next((view.load()(self) for view in views), None)
+
     def _fill(self, destination: Destination, count: int | None) -> tuple[int, list[Skipped]]:
         def subfolders(match: Prediction) -> Sequence[str | None]:
             return [None] if self.yes_or_no else self.fitting(match)
@@ -159,7 +191,10 @@ class Ranking:
         outcome = destination.fill((each.path, name) for each in self.matches(count) for name in subfolders(each))
         rows = self._db.execute(f"SELECT digest, {LISTED} FROM predictions")
         everything = ((digest, self._prediction(*row)) for digest, *row in rows)
-        ranked = (Ranked(each.path, digest, subfolders(each) if each.match else []) for digest, each in everything)
+        ranked = (
+            Ranked(each.path, digest if each.time is None else None, subfolders(each) if each.match else [])
+            for digest, each in everything
+        )
         destination.note_leftovers(ranked, by_class=not self.yes_or_no)
         return outcome
 

@@ -14,10 +14,10 @@ from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone
 from ctx_core.errors import CtxError
 from ctx_core.features.workers import map_on_cores
-from ctx_core.images import ImageRef, Skipped, UnreadableImage, decode_image
+from ctx_core.images import ImageRef, Skipped, UnreadableImage
 from ctx_core.regions import Regions
 from ctx_core.runtime import Runtime, keep_freed_memory
-from ctx_core.storage.digests import digest_of, digest_of_open_file, image_keys, key_digest
+from ctx_core.storage.digests import digest_of, image_keys, key_digest, load_keyed
 from ctx_core.storage.rows import stacked, stacked_bytes
 from ctx_core.storage.store import DECODING, FeatureStore, Space
 
@@ -189,9 +189,5 @@ class CachedBackbone:
         return outcome
 
     def _prepare(self, key: bytes, image: ImageRef) -> Tensor:
-        with image.open() as file:
-            picture = decode_image(file, image.box, self.backbone.size)
-            file.seek(0)
-            if not key.startswith(digest_of_open_file(file)):
-                raise UnreadableImage("changed while it was being read")
+        picture = load_keyed(key, image, self.backbone.size)
         return self.backbone.augment(picture, random.Random(key)) if image.view else self.backbone.preprocess(picture)

@@ -8,8 +8,9 @@ from ctx_core.images.colour import to_srgb
 from ctx_core.images.find import Box, ImageRef
 from ctx_core.images.formats import read
 from ctx_core.images.orientation import upright
-from ctx_core.images.stored import UnreadableImage
+from ctx_core.images.stored import UnreadableImage, as_unreadable
 from ctx_core.images.transparency import flatten
+from ctx_core.images.video import load_frame
 
 
 def load_image(image: ImageRef, size: int | None = None) -> Image.Image:
@@ -17,28 +18,21 @@ def load_image(image: ImageRef, size: int | None = None) -> Image.Image:
 
     A JPEG of more than 89 million pixels always comes reduced.
     """
-    try:
-        with image.open() as file:
-            return decode_image(file, image.box, size)
-    except OSError as error:
-        raise UnreadableImage(error.strerror) from error
+    if image.time is not None:
+        return load_frame(image.path, image.time, size)
+    with as_unreadable(), image.open() as file:
+        return decode_image(file, image.box, size)
 
 
 def decode_image(file: IO[bytes], box: Box | None = None, size: int | None = None) -> Image.Image:
     """As `load_image`, from an open file. Raises `UnreadableImage`."""
-    try:
+    with as_unreadable():
         image, orientation, profile, reduction = read(file, None if box else size)
         if box:  # boxes are in the stored pixels' coordinates
             box = Box(*(side // reduction for side in box))
             image = _crop(image, box)
         image = upright(flatten(to_srgb(image, profile)), orientation)
         return ImageOps.expand(image, box.margin, "white") if box else image
-    except UnreadableImage:
-        raise
-    except ModuleNotFoundError as error:  # an offline install without dependencies
-        raise UnreadableImage(f"needs the package {error.name}") from error
-    except Exception as error:  # decoders raise anything from SyntaxError to struct.error on damaged files
-        raise UnreadableImage(str(error).strip() or type(error).__name__) from error
 
 
 def _crop(image: Image.Image, box: Box) -> Image.Image:

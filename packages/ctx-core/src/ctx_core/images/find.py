@@ -58,14 +58,19 @@ class _Listing(NamedTuple):
 
     folders: list[str]
     images: list[str]
-    others: list[str]  # videos, and pictures in formats that are not read
+    videos: list[str]
+    others: list[str]  # pictures in formats that are not read
+
+    def split(self, videos: bool) -> tuple[list[str], list[str]]:
+        """The files to read, and those to leave out."""
+        return (self.images + self.videos, self.others) if videos else (self.images, self.others + self.videos)
 
 
-def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Iterator[ImageRef]:
+def find_images(*paths: str | Path, skipped: list[Skipped] | None = None, videos: bool = False) -> Iterator[ImageRef]:
     """The given files, and the images in the given folders at any depth, in order of name, each once.
 
-    Videos and pictures in other formats are added to `skipped`, by name or as a count. So is a subfolder that cannot
-    be listed; without that list it is an error.
+    Pictures in other formats are added to `skipped`, by name or as a count, as are videos unless they are asked for.
+    So is a subfolder that cannot be listed; without that list it is an error.
     """
     for path in paths:
         if not os.path.exists(path):
@@ -82,8 +87,9 @@ def find_images(*paths: str | Path, skipped: list[Skipped] | None = None) -> Ite
             continue
         others: list[str] = []
         for prefix, listing in _walk(path, visited, skipped, 0):
-            yield from (ImageRef(prefix + name) for name in listing.images if is_new(prefix + name))
-            others += (prefix + name for name in listing.others if is_new(prefix + name))
+            read, left = listing.split(videos)
+            yield from (ImageRef(prefix + name) for name in read if is_new(prefix + name))
+            others += (prefix + name for name in left if is_new(prefix + name))
         if skipped is not None:
             skipped += _left_out(path, others)
 
@@ -93,14 +99,14 @@ def subfolders(folder: Path) -> list[Path]:
     return [folder / name for name in _listing(os.fspath(folder)).folders] if folder.is_dir() else []
 
 
-def images_in(folder: Path) -> list[ImageRef]:
-    """The images directly inside `folder`, in order of name."""
-    images = _listing(os.fspath(folder)).images if folder.is_dir() else []
+def images_in(folder: Path, videos: bool = False) -> list[ImageRef]:
+    """The images directly inside `folder`, in order of name; then, if they are asked for, the videos."""
+    images = _listing(os.fspath(folder)).split(videos)[0] if folder.is_dir() else []
     return [ImageRef(os.path.join(folder, name)) for name in images]
 
 
 def _listing(folder: str) -> _Listing:
-    folders, images, others = [], [], []
+    folders, images, videos, others = [], [], [], []
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.startswith("."):
@@ -110,9 +116,11 @@ def _listing(folder: str) -> _Listing:
                     folders.append(entry.name)
             elif (suffix := names.suffix(entry.name)) in names.READ:
                 images.append(entry.name)
-            elif suffix in names.VIDEOS or suffix in names.OTHER_PICTURES:
+            elif suffix in names.VIDEOS:
+                videos.append(entry.name)
+            elif suffix in names.OTHER_PICTURES:
                 others.append(entry.name)
-    return _Listing(sorted(folders), sorted(_without_raw_twins(images)), sorted(others))
+    return _Listing(sorted(folders), sorted(_without_raw_twins(images)), sorted(videos), sorted(others))
 
 
 def _leads_up(entry: os.DirEntry[str]) -> bool:

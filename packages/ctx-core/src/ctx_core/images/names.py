@@ -42,6 +42,10 @@ def suffix(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
+def is_video(name: str) -> bool:
+    return suffix(name) in VIDEOS
+
+
 def shot(name: str) -> str:
     """Equal for the files of one exposure: `a.NEF`, `A.jpg`, `a.nef.jpg` and a Pixel's `a.RAW-01.COVER.jpg`."""
     stem = name.rpartition(".")[0].lower()

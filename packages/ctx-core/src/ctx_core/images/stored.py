@@ -1,6 +1,8 @@
 """What the reader of each format returns or raises, and the limits that they share."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 from PIL import Image
@@ -14,6 +16,20 @@ DAMAGED = "image file is truncated or damaged"
 
 class UnreadableImage(CtxError):
     """The message is the reason alone, without the path."""
+
+
+@contextmanager
+def as_unreadable() -> Iterator[None]:
+    """Decoders raise anything from SyntaxError to struct.error on damaged files."""
+    try:
+        yield
+    except UnreadableImage:
+        raise
+    except ModuleNotFoundError as error:  # an offline install without dependencies
+        raise UnreadableImage(f"needs the package {error.name}") from error
+    except Exception as error:
+        reason = error.strerror if isinstance(error, OSError) else None
+        raise UnreadableImage(reason or str(error).strip() or type(error).__name__) from error
 
 
 class Stored(NamedTuple):

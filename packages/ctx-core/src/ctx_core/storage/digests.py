@@ -1,5 +1,6 @@
 """Names files by their content, reading only those that changed since the last time."""
 
+import functools
 import hashlib
 import os
 import stat
@@ -11,13 +12,15 @@ from typing import IO, TypeVar
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
-from ctx_core.images.find import ImageRef
+from ctx_core.images import ImageRef, UnreadableImage, decode_image, load_image
 from ctx_core.storage.store import FeatureStore
 
 Key = TypeVar("Key", bound=Hashable)
 DIGEST_BYTES = 16
+LARGE_BYTES = 1 << 24
 STAMP = struct.Struct("<QQqq")  # size, inode, and the times of the last write and the last change
 SETTLED_NS = 2_000_000_000  # a file this fresh could change again within the same tick of a coarse clock
 
@@ -67,8 +70,7 @@ def digest_files(paths: Sequence[str], store: FeatureStore) -> list[bytes | OSEr
                 continue
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(0, "not a regular file")
-            with open(name, "rb", buffering=0) as file:
-                digest = digest_of_open_file(file)
+            digest = (_remembered_digest if status.st_size > LARGE_BYTES else _read_digest)(name, stamp)
             digests.append(digest)
             if now - status.st_mtime_ns > SETTLED_NS:
                 learned.append((name, stamp, digest))
@@ -79,16 +81,41 @@ def digest_files(paths: Sequence[str], store: FeatureStore) -> list[bytes | OSEr
     return digests
 
 
+def _read_digest(name: bytes, stamp: bytes) -> bytes:
+    with open(name, "rb", buffering=0) as file:
+        return digest_of_open_file(file)
+
+
+_remembered_digest = functools.lru_cache(4096)(_read_digest)  # for when the store cannot remember it
+
+
 def image_keys(images: Sequence[ImageRef], store: FeatureStore) -> list[bytes | OSError]:
-    """What the store files each image under: its content's digest, then any box and view. Or why it cannot be read."""
-    files = iter(digest_files([image.path for image in images if not image.content], store))
-    digests = (digest_of(image.content()) if image.content else next(files) for image in images)
+    """What the store files each image under: its digest, then any box, view and time. Or why it cannot be read."""
+    paths = list(dict.fromkeys(image.path for image in images if not image.content))
+    files = dict(zip(paths, digest_files(paths, store), strict=True))
+    digests = (digest_of(image.content()) if image.content else files[image.path] for image in images)
     return [
-        digest + f"{tuple(image.box or ())} {image.view}".encode()
-        if (image.box or image.view) and isinstance(digest, bytes)
+        digest + f"{tuple(image.box or ())} {image.view}{'' if image.time is None else f' {image.time}'}".encode()
+        if (image.box or image.view or image.time is not None) and isinstance(digest, bytes)
         else digest
         for digest, image in zip(digests, images, strict=True)
     ]
+
+
+def load_keyed(key: bytes, image: ImageRef, size: int) -> Image.Image:
+    """As `load_image`, and makes sure that the file still has the content that `key` names."""
+    if image.time is None:
+        with image.open() as file:
+            picture = decode_image(file, image.box, size)
+            file.seek(0)
+            unchanged = key.startswith(digest_of_open_file(file))
+    else:
+        picture = load_image(image, size)
+        with FeatureStore() as store:
+            unchanged = image_keys([image], store) == [key]
+    if not unchanged:
+        raise UnreadableImage("changed while it was being read")
+    return picture
 
 
 def key_digest(key: bytes) -> bytes:
