@@ -14,6 +14,7 @@ import torch
 from PIL import Image
 
 from ctx_cli.ranking_flags import Outputs
+from ctx_cli.render.spreadsheet import CSV, write_csv
 from ctx_core.concepts import Ranking
 from ctx_core.concepts.decisions import NONE, Decisions
 from ctx_core.images import ImageRef
@@ -58,13 +59,30 @@ def test_tags_reach_every_output(ranking, capsys):
 
 
 def test_a_column_of_the_users_is_no_tag(ranking):
-    from ctx_cli.render.spreadsheet import CSV, write_csv
-
     write_csv(path := Path("x.csv"), ranking, None, False)
     assert CSV.recognises(path)
     header, *rows = path.read_text().splitlines()
     path.write_text("\n".join([f"{header},checked", *(f"{row},1" for row in rows)]))
     assert not CSV.recognises(path)
+
+
+def test_a_corrected_tag_is_the_users(ranking):
+    write_csv(path := Path("x.csv"), ranking, None, False)
+    path.write_text(path.read_text().replace("b.png,time", "b.png,dog"))
+    assert not CSV.recognises(path)
+
+
+@pytest.mark.parametrize("cut", [-1.5, 0, 1.5, -9])
+def test_a_csv_is_ours_at_any_threshold_until_it_is_corrected(tmp_path, cut):
+    ranking, logit = Ranking(["negative", "positive"], yes_or_no=True), torch.tensor([2.0, 1, -1, -2])
+    decisions = Decisions(logit, (logit > cut).long(), logit > cut, logit.abs())
+    ranking.add([ImageRef(name) for name in "abcd"], [b""] * 4, decisions, logit > 9)
+    write_csv(path := tmp_path / "x.csv", ranking, None, False)
+    assert CSV.recognises(path)
+    text = path.read_text()
+    for corrected in ("a,negative,0.880797,1", "a,negative,0.880797,0"):
+        path.write_text(text.replace("a,positive,0.880797,1", corrected))
+        assert not CSV.recognises(path)
 
 
 def test_pages_mark_the_region_and_give_the_verdict(ranking, capsys):

@@ -33,20 +33,21 @@ def _is_ours(path: Path) -> bool:
 
 def _are_ours(rows: Iterable[list[str]], added: list[str]) -> bool:
     forms = [TIME_CELL if name == TIME else TAG_CELL for name in added]
+    tags = {name: column for column, name in enumerate(added) if name != TIME}
     labels: dict[str, set[str]] = {"0": set(), "1": set()}  # by `match`
-    lowest_match, highest_other = 1.0, 0.0
+    in_order = True
     for _, label, probability, match, unfamiliar, *cells in rows:
         labels[match].add(label)
-        if unfamiliar not in labels or not 0 <= float(probability) <= 1:
+        in_order &= not (match == "1" and labels["0"])
+        highest = 1 if match == "1" or "e" in probability else 0.5
+        if unfamiliar not in labels or not 0 <= float(probability) <= highest:
             return False
         if not all(form.fullmatch(cell) for form, cell in zip(forms, cells, strict=True)):
             return False
-        if match == "1":
-            lowest_match = min(lowest_match, float(probability))
-        else:
-            highest_other = max(highest_other, float(probability))
-    if labels["0"] == {"negative"}:
-        return labels["1"] <= {"positive"} and highest_other <= lowest_match
+        if label in tags and match == "1" and float(cells[tags[label]]) < float(probability) - 1e-5:
+            return False
+    if labels["0"] == {"negative"} or labels["1"] >= {"positive", "negative"}:
+        return labels["1"] <= {"positive"} and in_order
     return labels["0"] <= {NONE}
 
 
@@ -72,7 +73,9 @@ def _rows(ranking: Ranking, top: int | None) -> Iterator[list[object]]:
     yield [*Prediction._fields, *[TIME] * timed, *tags]
     for each in ranking.top(top):
         path, label, probability, match, unfamiliar = each
-        row: list[object] = [_inert(path, "./"), _inert(label, "'"), f"{probability:.6g}", int(match), int(unfamiliar)]
+        # A likely image that the threshold left out gets an exponent, to tell it from a match that the user undid.
+        number = f"{probability:.6g}" if match or probability <= 0.5 else f"{probability:.5e}"
+        row: list[object] = [_inert(path, "./"), _inert(label, "'"), number, int(match), int(unfamiliar)]
         if timed:
             row.append("" if each.time is None else f"{each.time:.3f}")
         if tags:
