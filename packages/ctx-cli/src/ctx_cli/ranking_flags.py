@@ -73,7 +73,6 @@ class Outputs:
         """`files` are the command's other outputs, by flag."""
         from ctx_cli.render.spreadsheet import CSV
         from ctx_core.storage.outputs import check_folder
-        from ctx_core.storage.sidecars import check_keyword
 
         printing = {"--json": self.json, "--csv -": self._prints_csv, "--paths": self.paths or self.null}
         if len(claims := [flag for flag, given in printing.items() if given]) > 1:
@@ -85,6 +84,8 @@ class Outputs:
         for folder in filter(None, folders.values()):
             check_folder(folder, folder)
         if self.keyword is not None:
+            from ctx_core.storage.sidecars import check_keyword
+
             check_keyword(self.keyword)
 
     def write(self, ranking: "Ranking", command: str, name: str) -> None:

@@ -21,7 +21,6 @@ from ctx_core.concepts.decisions import Decisions
 from ctx_core.errors import CtxError
 from ctx_core.hooks import PROJECT
 from ctx_core.images import ImageRef, Region, Skipped
-from ctx_core.storage.sidecars import add_keywords, check_keyword
 
 SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -173,6 +172,8 @@ class Ranking:
 
         Nothing else in a sidecar changes. Returns how many were written, and those that were left alone.
         """
+        from ctx_core.storage.sidecars import add_keywords, check_keyword
+
         if keyword is None and self.yes_or_no:
             raise CtxError("A yes-or-no concept has no name of its own. Give `keyword`.")
         for each in self.labels if keyword is None else [keyword]:
