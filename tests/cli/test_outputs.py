@@ -150,3 +150,12 @@ def test_clearing_deletes_only_what_is_a_store_by_content(ctx, empty_cache):
     path.write_text("over a store")
     assert ctx.json("cache", "--clear")["backbones"] == []
     assert (empty_cache / "features.sqlite.damaged-1").read_text() == "over a store"
+
+
+def test_a_csv_with_a_corrected_class_is_the_users(ctx, photos):
+    classes = {name: sorted((photos / name).iterdir())[:3] for name in ("rings", "dots", "crosses")}
+    ctx_core.learn(classes=classes, backbone="pixels", out="classes.ctx")
+    command = ["predict", "classes.ctx", photos / "rings", photos / "dots", "--csv", "sorted.csv"]
+    assert [ctx(*command).code for _ in range(2)] == [0, 0]
+    Path("sorted.csv").write_bytes(Path("sorted.csv").read_bytes().replace(b",rings,", b",dots,", 1))
+    assert "--force" in ctx.error(*command)

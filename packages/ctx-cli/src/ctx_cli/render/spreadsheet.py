@@ -3,13 +3,18 @@
 import csv
 import io
 import itertools
+import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from ctx_core import CtxError
 from ctx_core.concepts import Prediction, Ranking
 from ctx_core.concepts.decisions import NONE
+from ctx_core.storage import digest_of, file_fingerprint, write_bytes
 from ctx_core.storage.outputs import Output
+from ctx_core.storage.store import cache_folder
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 HEADER = ",".join(Prediction._fields)
@@ -19,6 +24,9 @@ TIME_CELL, TAG_CELL = re.compile(r"(\d+\.\d{3})?"), re.compile(r"[01]\.\d{6}")  
 
 def _is_ours(path: Path) -> bool:
     """A column, a note or a corrected label makes it the user's."""
+    with suppress(OSError):  # where this machine wrote it, any change at all is seen
+        if _receipt(path).read_text() != file_fingerprint(path):
+            return False
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         if file.read(len(HEADER)) != HEADER:
             return False
@@ -57,6 +65,12 @@ CSV = Output("--csv", "ranking", _is_ours)
 def write_csv(path: Path, ranking: Ranking, top: int | None, force: bool) -> None:
     with CSV.writing(path, force) as partial, partial.open("wb") as file:
         file.writelines(csv_blocks(ranking, top))
+    with suppress(CtxError):
+        write_bytes(_receipt(path), file_fingerprint(path).encode())
+
+
+def _receipt(path: Path) -> Path:
+    return cache_folder() / "written" / digest_of(os.fsencode(path.resolve())).hex()
 
 
 def csv_blocks(ranking: Ranking, top: int | None) -> Iterator[bytes]:
