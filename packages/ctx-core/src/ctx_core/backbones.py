@@ -1,8 +1,10 @@
 """The contract of an image encoder."""
 
+import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from PIL import Image
@@ -15,6 +17,22 @@ from ctx_core.runtime import Runtime
 DEFAULT_BACKBONE = "siglip2-b16"
 
 
+@dataclass(frozen=True)
+class Channel:
+    """What one feature measures, for classifiers that reason about single features."""
+
+    name: str
+    prior: float = 1.0  # the odds, against the other channels, that a concept turns on it
+    resolution: float = 0.0  # the least difference that matters; 0 leaves it to the examples' spread
+    absent: float | None = None  # the value that stands for "does not apply"
+
+    def describe(self, low: float, high: float, values: Sequence[float]) -> str:
+        """Words for lying between `low` and `high`, as these `values` do. One of the two may be infinite."""
+        if math.isinf(low) or math.isinf(high):
+            return f"{self.name} below {high:.3g}" if math.isinf(low) else f"{self.name} above {low:.3g}"
+        return f"{self.name} between {low:.3g} and {high:.3g}"
+
+
 class Backbone(ABC):
     """Turns images into feature vectors. Creating one is cheap: only its modules and `encode_text` load weights."""
 
@@ -24,6 +42,7 @@ class Backbone(ABC):
     pretrained = True  # False for random weights, which only a trainer may use
     has_text = False  # whether `encode_text` works
     grey = False  # whether `preprocess` also takes mode L, which spares grey pictures two conversions
+    classifier: str | None = None  # the name of one that suits its features, which `auto` then stands for
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -56,6 +75,10 @@ class Backbone(ABC):
     def region_module(self) -> nn.Module:
         """As `module`, but it gives [N, 1 + R, D]: the same features, then those of each region, in the same space."""
         raise NotImplementedError(f"{self.name} has a `region_layout`, so it needs a `region_module`.")
+
+    def channels(self) -> Sequence[Channel]:
+        """One for each feature, in order, if they have names."""
+        return ()
 
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
         """Features [N, D] of texts, in the space of the image features, in fp32 on the CPU."""

@@ -9,6 +9,7 @@ from typer import Option
 import ctx_core
 from ctx_cli.destinations import check_outputs
 from ctx_cli.options import (
+    Alone,
     Annotations,
     BackboneName,
     Crop,
@@ -22,6 +23,7 @@ from ctx_cli.options import (
     ReportFile,
     read_options,
 )
+from ctx_cli.ranking_flags import Threshold
 from ctx_cli.render.reports import show
 from ctx_core.errors import CtxError
 
@@ -44,6 +46,15 @@ def command(
     episodes: Annotated[int, Option(help="How many to draw a split, for labelled images.")] = 2000,
     seed: Annotated[int, Option(help="Seeds the episodes.")] = 0,
     hierarchy: Annotated[Path | None, Option(metavar="CSV", help="class,parent: negatives are siblings.")] = None,
+    concept: Annotated[
+        Path | None,
+        Option("--concept", metavar="CONCEPT", help="Instead, score this on class folders or a labels CSV."),
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="With --concept: the class that should match.")
+    ] = None,
+    alone: Alone = False,
+    threshold: Threshold = None,
     report: ReportFile = None,
     force: Force = False,
     dataset: DatasetName = None,
@@ -54,21 +65,41 @@ def command(
     precision: Precision = "auto",
     json: Json = False,
 ) -> None:
-    """Measure classifiers on the same episodes of a dataset."""
-    check_outputs(report, force, [data, hierarchy])
+    """Measure classifiers on the same episodes of a dataset, or a saved concept against labels."""
+    check_outputs(report, force, [data, hierarchy, concept])
+    options, title = read_options(dataset, crop, annotations, dataset_option), f"ctx eval: {data.resolve().name}"
+    if concept:
+        if classifier or norm or shots or flip or hierarchy:
+            raise CtxError(
+                "--concept draws no episodes. Leave out --classifier, --norm, --shots, --flip and --hierarchy."
+            )
+        scores = ctx_core.score(
+            concept,
+            data,
+            positive=positive,
+            alone=alone,
+            threshold=threshold,
+            backbone=backbone,
+            options=options,
+            device=device,
+            precision=precision,
+        )
+        return show(scores, json, report, title, force)
+    if positive or alone or threshold is not None:
+        raise CtxError("--positive, --alone and --threshold need --concept.")
     counts = [pair for text in shots or [] for pair in _shots(text)]
     flips = [count for text in flip or ["0"] for count in _range("--flip", text)]
     evaluation = ctx_core.evaluate(
         data,
-        classifier or ["auto"],
+        classifier or None,
         norm or [],
         backbone=backbone,
         protocol=ctx_core.Protocol(counts or [None], flips, episodes, seed, hierarchy),
-        options=read_options(dataset, crop, annotations, dataset_option),
+        options=options,
         device=device,
         precision=precision,
     )
-    show(evaluation.report(), json, report, f"ctx eval: {data.resolve().name}", force)
+    show(evaluation.report(), json, report, title, force)
 
 
 def _shots(text: str) -> list[tuple[int, int]]:

@@ -62,6 +62,7 @@ class Dataset:
     details: dict[str, Any] = field(default_factory=dict)  # how it was read, for the record
     facts: dict[str, Any] = field(default_factory=dict)  # JSON-able knowledge beyond labels, such as attributes
     published: bool = False  # a benchmark, whose protocol stands even where it has near copies
+    default_backbone: str | None = None  # the name of one that suits its images, for when the user names none
 
     def take(self, rows: Sequence[int]) -> Self:
         """Only these images, in this order, and only the problems that they complete."""

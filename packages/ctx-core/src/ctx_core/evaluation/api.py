@@ -14,7 +14,7 @@ from ctx_core.backbones import Backbone, BackboneId
 from ctx_core.classifiers import Classifier, normalized
 from ctx_core.classifiers.base import BaseClassifier, with_defaults
 from ctx_core.classifiers.normalization import NORMS
-from ctx_core.datasets import Embedded, ReadOptions
+from ctx_core.datasets import Dataset, Embedded, ReadOptions
 from ctx_core.datasets.inputs import Data, as_dataset
 from ctx_core.errors import CtxError, unknown_name
 from ctx_core.evaluation.examples import extremes
@@ -23,7 +23,7 @@ from ctx_core.evaluation.rows import Evaluation, Row, mean_of_seeds, mean_of_spl
 from ctx_core.evaluation.scoring import accuracy, score_episodes
 from ctx_core.features.embed import with_features
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, load_classifiers
-from ctx_core.resolve.models import Run
+from ctx_core.resolve.models import Run, load_backbone
 from ctx_core.runtime import Runtime
 from ctx_core.storage.runs import is_run
 
@@ -41,7 +41,7 @@ class _Line(NamedTuple):
 
 def evaluate(
     data: Data,
-    classifiers: Choice | Sequence[Choice] = DEFAULT_CLASSIFIER,
+    classifiers: Choice | Sequence[Choice] | None = None,
     norms: str | Sequence[str] = (),
     *,
     backbone: str | Path | Backbone | None = None,
@@ -52,13 +52,14 @@ def evaluate(
 ) -> Evaluation:
     """Measures classifiers on the same episodes. Each is a name, a run, a function or an object.
 
+    The default is `auto`, or the backbone and classifier that the dataset's reader names.
     A run keeps its own backbone. Without `norms`, it gets raw features and the others get `support`.
     If a run was trained on some of these images, every row is measured on the rest.
     """
     runtime, norms = Runtime.choose(device, precision), [norms] if isinstance(norms, str) else norms
     for norm in set(norms) - set(NORMS):
         raise unknown_name("`norms`", norm, NORMS)
-    if not classifiers:
+    if classifiers is not None and not classifiers:
         raise CtxError("Name at least one classifier.")
     dataset = as_dataset(data, options).only(lambda role: role == "test" or (role == "train" and "train" in norms))
     if not dataset.images:
@@ -66,7 +67,8 @@ def evaluate(
 
     choices = [classifiers] if isinstance(classifiers, str | Path) or callable(classifiers) else classifiers
     made_by = dataset.made_by if isinstance(dataset, Embedded) else None
-    loaded, shared = load_classifiers(choices, runtime, backbone, made_by)
+    backbone = backbone or _default_backbone(dataset, choices)
+    loaded, shared = load_classifiers(choices or [DEFAULT_CLASSIFIER], runtime, backbone, made_by)
     embedded = with_features(dataset, backbone if made_by else shared, runtime)
     tests = TestSet(embedded, protocol or Protocol(), _used(loaded, embedded), needs_training="train" in norms)
     features = embedded.features.to(runtime.device)
@@ -97,6 +99,12 @@ def evaluate_trained(
     lines = [_Line(b.name, norm, normalized(b, norm), features) for b in baselines for norm in ("none", "support")]
     lines += [_Line(name, with_defaults(each).norm or "none", each, features) for name, each in trained.items()]
     return _measure(lines, tests, dataset)
+
+
+def _default_backbone(dataset: Dataset, choices: Sequence[Choice] | None) -> Backbone | None:
+    """The dataset's own, unless classifiers were named and that backbone's own is not among them."""
+    backbone = load_backbone(dataset.default_backbone) if dataset.default_backbone else None
+    return backbone if backbone and (choices is None or backbone.classifier in choices) else None
 
 
 def _used(classifiers: Sequence[BaseClassifier], dataset: Embedded) -> set[bytes]:

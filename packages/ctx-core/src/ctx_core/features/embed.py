@@ -40,7 +40,8 @@ def embed(
     if out and distributed.rank() == 0:
         check_apart({"`out`": Path(out)}, [data, backbone])
         FEATURE_FILE.check(Path(out), force)
-    embedded = with_features(_read_any(data, options), backbone, Runtime.choose(device, precision))
+    dataset = _read_any(data, options)
+    embedded = with_features(dataset, backbone or dataset.default_backbone, Runtime.choose(device, precision))
     if out and isinstance(embedded.layout, Classes) and len(embedded.layout.names) > 1:
         embedded.originals = originals(embedded)  # the file may outlive its pictures
     if out and distributed.rank() == 0:

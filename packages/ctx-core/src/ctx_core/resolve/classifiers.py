@@ -58,8 +58,9 @@ def load_classifiers(
             classifier = with_defaults(choice)
             classifier.name = _unused(choice.__name__ if inspect.isroutine(choice) else type(choice).__name__, taken)
         else:
-            classifier = runs.get(str(key)) or with_defaults(plugins().create("classifier", str(key), shared))
-            classifier.name = str(key)
+            name = _suited(shared, taken) if key == DEFAULT_CLASSIFIER else str(key)
+            classifier = runs.get(name) or with_defaults(plugins().create("classifier", name, shared))
+            classifier.name = name
         classifier.backbone = classifier.backbone or shared
         classifiers.append(classifier)
     return classifiers, shared
@@ -120,6 +121,12 @@ def _of_run(path: str, runtime: Runtime) -> BaseClassifier:
         classifier = with_defaults(plugins().create("classifier", DEFAULT_CLASSIFIER, model.backbone))
     classifier.backbone, classifier.run, classifier.default_norm = model.backbone, Path(path), "none"
     return classifier
+
+
+def _suited(backbone: Backbone | None, named: set[str]) -> str:
+    """What the default stands for: the backbone's own classifier, unless the two are being compared."""
+    own = backbone.classifier if backbone else None
+    return own if own and own not in named else DEFAULT_CLASSIFIER
 
 
 def _installed(name: str | None) -> Backbone | None:
