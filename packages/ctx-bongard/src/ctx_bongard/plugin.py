@@ -1,4 +1,4 @@
-"""Registers the encoders of drawings, the benchmarks and the trainers."""
+"""Registers the encoders of drawings, rule induction, the benchmarks and the trainers."""
 
 from ctx_core.hooks import Factory, hookimpl, lazy
 
@@ -12,7 +12,13 @@ def ctx_backbones() -> dict[str, Factory]:
         "resnet12-narrow": lazy(f"{RESNET}:NarrowResNet12Backbone", "A narrow one at 128 px, untrained"),
         "figures": lazy(FIGURES, "Our encoder of drawings, one figure at a time, untrained"),
         "figures-wide": lazy(FIGURES, "A larger one for long runs, untrained", 64, 96, 512),
+        "geometry": lazy("ctx_bongard.induction.geometry:Geometry", "Named measurements of a drawing's objects"),
     }
+
+
+@hookimpl
+def ctx_classifiers() -> dict[str, Factory]:
+    return {"rules": lazy("ctx_bongard.induction.rules.classifier:Rules", "Averages short rules over named features")}
 
 
 @hookimpl

@@ -1,6 +1,7 @@
 """Bongard's own problems: twelve panels, the six on the left being positive."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -40,7 +41,8 @@ class ClassicSheets(Reader):
 
 
 def _classic(panels: dict[str, list[ImageRef]]) -> Dataset:
-    return problems_from((("test", name, each[:6], each[6:]) for name, each in panels.items()), every_query=True)
+    dataset = problems_from((("test", name, each[:6], each[6:]) for name, each in panels.items()), every_query=True)
+    return replace(dataset, default_backbone="geometry")
 
 
 def _problem_folders(path: Path) -> list[Path]:

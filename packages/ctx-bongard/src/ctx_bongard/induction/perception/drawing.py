@@ -1,0 +1,139 @@
+"""Everything that is perceived on one page."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import cv2
+import numpy as np
+
+from ctx_bongard.induction.perception import raster
+from ctx_bongard.induction.perception.curves import Curve, Segment
+from ctx_bongard.induction.perception.figures import Figure, Texture, gaps_between, introduced, patches_in, untangled
+from ctx_bongard.induction.perception.mending import mended
+from ctx_bongard.induction.perception.raster import Mask
+from ctx_bongard.induction.perception.shapes import Dent, Shape
+from ctx_bongard.induction.perception.things import Spot, Thing
+
+T = TypeVar("T", bound=Thing)
+
+MOST = 40  # things of one kind
+TOUCHING, APART = 5.0, 17.0  # gaps, in pixels, that never and that always part two clusters
+SMALL = 5.5  # the radius of a figure that may stand for a point
+
+
+class Cluster(Thing):
+    """Figures that lie together."""
+
+    def __init__(self, members: Sequence[Figure]) -> None:
+        super().__init__(np.concatenate([member.coarse for member in members]))
+        self.members = members
+
+
+class Whole(Shape):
+    """All the ink as one thing. As a shape, it is its convex hull."""
+
+    def __init__(self, drawing: "Drawing") -> None:
+        hull = raster.filled(cv2.convexHull(cv2.findNonZero(drawing.ink)))
+        super().__init__(raster.outlines(hull)[0])
+        self.drawing, self.ink, self.texture = drawing, drawing.ink, Texture(drawing.ink, self)
+
+    @cached_property
+    def columns(self) -> Mask:
+        """The ink, cropped."""
+        x, y, width, height = cv2.boundingRect(self.ink)
+        return self.ink[y : y + height, x : x + width]
+
+
+class Drawing:
+    """Lists of things, each with the largest first."""
+
+    def __init__(self, ink: Mask) -> None:
+        self.scanned, self.ink = ink, mended(ink)
+        self.patches = patches_in(self.ink)
+        self.figures = introduced([figure for patch in self.patches for figure in untangled(patch)])
+        self.whole = [Whole(self)] if self.figures else []
+
+    @cached_property
+    def holes(self) -> list[Shape]:
+        return _largest([hole for figure in self.figures for hole in figure.holes])
+
+    @cached_property
+    def blots(self) -> list[Shape]:
+        return _largest([blot for figure in self.figures for blot in figure.blots])
+
+    @cached_property
+    def regions(self) -> list[Shape]:
+        """Enclosed and solid areas. These are the shapes of a drawing in which they touch."""
+        return _largest(self.holes + self.blots)
+
+    @cached_property
+    def dents(self) -> list[Dent]:
+        return _largest([dent for figure in self.figures[:3] for dent in figure.dents])
+
+    @cached_property
+    def lobes(self) -> list[Thing]:
+        return _largest([lobe for figure in self.figures[:3] for lobe in figure.lobes])
+
+    @cached_property
+    def lines(self) -> list[Curve]:
+        return _largest([line for figure in self.figures for line in figure.lines])
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        return _largest([segment for figure in self.figures for segment in figure.segments])
+
+    @cached_property
+    def branches(self) -> list[Segment]:
+        return _largest([branch for figure in self.figures for branch in figure.branches])
+
+    @cached_property
+    def corners(self) -> list[Spot]:
+        return [corner for figure in self.figures for corner in figure.corners][:MOST]
+
+    @cached_property
+    def ends(self) -> list[Spot]:
+        return [end for figure in self.figures for end in figure.ends][:MOST]
+
+    @cached_property
+    def junctions(self) -> list[Spot]:
+        return [junction for patch in self.patches for junction in patch.junctions][:MOST]
+
+    @cached_property
+    def points(self) -> list[Thing]:
+        """Small figures, and the ends and corners of the others."""
+        points: list[Thing] = []
+        for figure in self.figures:
+            points += [figure] if figure.radius < SMALL else [*figure.ends, *figure.corners]
+        return points[:MOST]
+
+    @cached_property
+    def clusters(self) -> list[Cluster]:
+        """Single linkage, cut where the gaps grow most."""
+        if len(self.figures) < 2:
+            return [Cluster(self.figures)] if self.figures else []
+        links = gaps_between(self.figures)
+        for via in range(len(links)):  # the widest gap on the best way from one figure to another
+            links = np.minimum(links, np.maximum(links[:, via, None], links[via]))
+        gaps = np.unique([TOUCHING, *links[links > TOUCHING], max(APART, links.max())]) + 2
+        together = links + 2 <= gaps[(gaps[1:] / gaps[:-1]).argmax()] + 1e-3
+        leaders = (together | np.eye(len(links), dtype=bool)).argmax(1)
+        groups = (np.flatnonzero(leaders == leader) for leader in np.unique(leaders))
+        return _largest([Cluster([self.figures[index] for index in group]) for group in groups])
+
+    @cached_property
+    def silhouettes(self) -> list[Figure]:
+        """What the drawing looks like from afar, where dots, dashes and hatching run together."""
+        return patches_in(self._dots_joined() | raster.bridged(self.ink, 4.5))[:1]
+
+    def _dots_joined(self) -> Mask:
+        page, dots = raster.blank(), np.array([each.centre for each in self.figures if each.radius < SMALL])
+        if len(dots) > 5:
+            distances = abs(dots[:, None] - dots) + np.diag(np.full(len(dots), np.inf))
+            pairs = np.argwhere(np.triu(distances < 1.4 * np.median(distances.min(1))))
+            cv2.polylines(page, [raster.contour_of(dots[pair]).round().astype(np.int32) for pair in pairs], False, 1, 4)
+        return page
+
+
+def _largest(things: list[T]) -> list[T]:
+    return sorted(things, key=lambda thing: -thing.radius)[:MOST]
