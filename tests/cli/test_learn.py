@@ -56,7 +56,12 @@ def test_a_trained_classifier_brings_its_backbone(ctx, photos):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--pos p/rings", "both --pos and --neg"),
+        ("--neg p/rings", "Say what to look for"),
+        ("--text ring", "--text needs a backbone that reads text"),
+        ("--pos p/rings --classifier svm", "needs both --pos and --neg"),
+        ("--pos p/rings --add", "c.ctx does not exist"),
+        ("--labels p --text ring", "--text describes a yes-or-no concept"),
+        ("--labels notes.txt", "notes.txt names no image"),
         ("--pos p/rings --neg nowhere", "nowhere does not exist"),
         ("--pos p/rings --neg empty", "--neg has no images"),
         ("--pos notes.txt --neg p/dots", "No image of --pos could be read, such as notes.txt"),

@@ -70,8 +70,10 @@ def test_batches_and_feature_files_change_nothing_and_no_encoder_is_loaded(ctx, 
         assert found["label_next"] == expected["label_next"]
 
 
-def test_prior_follows_bayes_rule(ctx, rings, photos):
-    even, rare = (probabilities(ctx.json("predict", rings, photos, *flags)) for flags in ((), ("--prior", 0.02)))
+@pytest.mark.parametrize("flags", [((), ("--alone",)), (("--prior", 0.5), ())])
+def test_prior_follows_bayes_rule(ctx, rings, photos, flags):
+    priors = flags[0], ("--prior", 0.02)
+    even, rare = (probabilities(ctx.json("predict", rings, photos, *prior, *flags[1])) for prior in priors)
     assert rare == pytest.approx({path: 0.02 * p / (0.02 * p + 0.98 * (1 - p)) for path, p in even.items()}, rel=1e-4)
 
 

@@ -46,7 +46,8 @@ def test_a_rule_over_concepts_follows_the_laws_of_probability(ctx, learned, shap
     found = ctx.json(*command)
     assert probabilities(found) == pytest.approx({p: a[p] * (1 - b[p]) * (1 - c[p]) for p in a}, abs=1e-5)
     assert matching_folders(found) == ["crosses"] * 24
-    assert probabilities(ctx.json(*command, "--prior", 1 / 8)) == pytest.approx(probabilities(found), abs=1e-5)
+    alone, with_prior = (probabilities(ctx.json(*command, "--alone", *flags)) for flags in ((), ("--prior", 1 / 8)))
+    assert with_prior == pytest.approx(alone, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_a_rule_over_concepts_follows_the_laws_of_probability(ctx, learned, shap
     ],
 )
 def test_a_rule_over_classes_sums_the_classes_where_it_holds(ctx, learned, shapes, rule, expected):
-    command = ("predict", learned / "classes.ctx", *shapes)
+    command = ("predict", learned / "classes.ctx", *shapes, "--alone")
     each = {name: probabilities(ctx.json(*command, "--rule", name)) for name in SHAPES}
     for best in ctx.json(*command)["predictions"]:
         assert each[best["label"]][best["path"]] == pytest.approx(best["probability"], abs=1e-5)
@@ -72,13 +73,23 @@ def test_a_rule_over_classes_sums_the_classes_where_it_holds(ctx, learned, shape
     assert matching_folders(found) == sorted([*expected] * 24)
 
 
+def test_in_a_library_an_image_may_be_of_none_of_the_classes(ctx, learned, photos):
+    command = ("predict", learned / "classes.ctx", photos)
+    each = [probabilities(ctx.json(*command, "--rule", name)) for name in SHAPES]
+    for best in ctx.json(*command)["predictions"]:
+        assert max(own[best["path"]] for own in each) == pytest.approx(best["probability"], abs=1e-5)
+    found = ctx.json(*command, "--rule", f"not ({' or '.join(SHAPES)})")
+    assert probabilities(found) == pytest.approx({p: 1 - sum(own[p] for own in each) for p in each[0]}, abs=1e-5)
+    assert matching_folders(found) == ["circles"] * 24 + ["squares"] * 24
+
+
 def test_classes_exclude_each_other_beside_other_concepts(ctx, learned, rings, shapes):
     Path("mixed").mkdir()
     shutil.copy(rings, "mixed/round.ctx")
     shutil.copy(learned / "classes.ctx", "mixed")
 
     def chances(rule, *flags):
-        return probabilities(ctx.json("predict", "mixed", *shapes, "--rule", rule, *flags))
+        return probabilities(ctx.json("predict", "mixed", *shapes, "--rule", rule, "--alone", *flags))
 
     a, b, c = map(chances, ("dots", "rings", "round"))
     expected = {path: a[path] + b[path] * c[path] for path in a}

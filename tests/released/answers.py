@@ -13,7 +13,7 @@ def answers(name):
     if name.endswith(".safetensors"):
         return [row.accuracy for row in ctx_core.evaluate(name, ["svm", "prototype"], **EXACT).rows]
     if name.endswith(".ctx") or ctx_core.load_run(name).labeller:
-        ranking = sorted(ctx_core.predict(name, "pictures", **EXACT))
+        ranking = sorted(ctx_core.predict(name, "pictures", alone=True, **EXACT))
         return [part for found in ranking for part in (found.label, found.probability, found.unfamiliar)]
     model = ctx_core.load_run(name, **EXACT)
     features = ctx_core.embed("pictures", model.backbone, **EXACT).features[None]

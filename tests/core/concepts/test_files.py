@@ -70,8 +70,8 @@ def test_format_one_keeps_its_meaning(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved, tmp_path):
-    with pytest.raises(CtxError, match=r"new\.ctx has format 2 .* Upgrade ctx"):
-        load_concept(rewritten(saved[1], tmp_path / "new.ctx", info={"format": 2, "classes": None}))
+    with pytest.raises(CtxError, match=r"new\.ctx has format 3 .* Upgrade ctx"):
+        load_concept(rewritten(saved[1], tmp_path / "new.ctx", info={"format": 3, "classes": None}))
 
 
 @given(st.floats(0, 1, exclude_max=True))

@@ -20,6 +20,10 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A dataset's folder, or a f
 BackboneName = Annotated[
     str | None, Option("--backbone", metavar="NAME|RUN", help="The image encoder; see `ctx plugins`.")
 ]
+Text = Annotated[str | None, Option("--text", metavar="WORDS", help='What to look for, such as "a dog on a sofa".')]
+Positives = Annotated[list[Path] | None, Option("--pos", metavar="PATH...", help="Images and folders that show it.")]
+Negatives = Annotated[list[Path] | None, Option("--neg", metavar="PATH...", help="Images and folders that do not.")]
+Alone = Annotated[bool, Option("--alone", help="Score each image by the concept only, without the others as context.")]
 DatasetName = Annotated[str | None, Option("--dataset", metavar="NAME", help="Overrides the recognised layout.")]
 Crop = Annotated[bool, Option("--crop", help="Bongard-HOI: use the annotated boxes, not whole photos.")]
 Annotations = Annotated[

@@ -3,12 +3,15 @@ from .classifiers import BaseClassifier as BaseClassifier
 from .classifiers import Classifier as Classifier
 from .concepts import Concept as Concept
 from .concepts import ConceptSet as ConceptSet
+from .concepts import Library as Library
 from .concepts import Prediction as Prediction
 from .concepts import Ranking as Ranking
+from .concepts import find as find
 from .concepts import learn as learn
 from .concepts import load_concept as load_concept
 from .concepts import load_concepts as load_concepts
 from .concepts import predict as predict
+from .concepts import score as score
 from .concepts.estimator import ConceptClassifier as ConceptClassifier
 from .datasets import Classes as Classes
 from .datasets import Dataset as Dataset

@@ -1,6 +1,7 @@
 """Rules over learned concepts, such as `cycling and not (sitting or sleeping)`, for `ctx_core.predict`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -30,22 +31,23 @@ class RuleOverConcepts(ConceptSet):
     exclusive = True
 
     def __init__(self, every: ConceptSet, rule: str) -> None:
-        names, columns = every.classes, every.columns
-        self.rule = Proposition(
-            rule, names, "`rule`", [columns[key] for key, c in every.concepts.items() if not c.binary]
-        )
+        names, columns = list(every.classes), {key: list(own) for key, own in every.columns.items()}
+        for key in (several := [key for key, concept in every.concepts.items() if not concept.binary]):
+            columns[key].append(len(names))
+            names.append(f"none of {key}")
+        self.rule = Proposition(rule, names, "`rule`", [columns[key] for key in several])
         if twice := [names[column] for column in self.rule.used if names.count(names[column]) > 1]:
             raise CtxError(f"`rule`: two of the concepts have the name {min(twice)}. Rename or remove one.")
         wanted = set(self.rule.relevant or self.rule.used)  # a constant rule still needs a backbone to read images
         super().__init__({key: concept for key, concept in every.concepts.items() if wanted.intersection(columns[key])})
-        self.classes, self.columns = SIDES, {key: columns[key] for key in self.concepts}
-        # No prior moves a constant rule, whose logit is infinite.
-        self.even_odds = float(self.rule(torch.zeros(len(names), dtype=torch.float64))) if self.rule.relevant else 0.0
+        self.classes, self._columns = SIDES, [columns[key] for key in self.concepts]
+        even = [torch.zeros(1, len(concept.classes), dtype=torch.float64) for concept in self.concepts.values()]
+        self.even_odds = float(self.combine(even).diff())
 
-    def log_probabilities(self, features: Tensor) -> Tensor:
-        logits = features.new_zeros(len(features), len(self.rule.names.names))
-        for (concept, own), columns in zip(self.each(features), self.columns.values(), strict=True):
-            logs = concept.log_probabilities(own)
-            logits[:, columns.start : columns.stop] = logs.diff() if concept.binary else logs
+    def combine(self, logs: Sequence[Tensor]) -> Tensor:
+        logits = logs[0].new_zeros(len(logs[0]), len(self.rule.names.names))
+        for concept, own, columns in zip(self.concepts.values(), logs, self._columns, strict=True):
+            missing = len(columns) - own.shape[1]  # without a column for none of its classes, that cannot be
+            logits[:, columns] = own.diff() if concept.binary else F.pad(own, (0, missing), value=-math.inf)
         logit = self.rule(logits)
         return F.logsigmoid(torch.stack([-logit, logit], 1))

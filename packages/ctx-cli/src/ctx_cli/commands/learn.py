@@ -7,21 +7,29 @@ from typer import Option
 
 import ctx_core
 from ctx_cli.destinations import check_outputs
-from ctx_cli.options import BackboneName, Device, Force, Json, Precision, ReportFile
+from ctx_cli.options import BackboneName, Device, Force, Json, Negatives, Positives, Precision, ReportFile, Text
 from ctx_cli.render.reports import show
 from ctx_cli.render.status import note
 from ctx_core.errors import CtxError
 
-SEVERAL = ("--pos", "--neg")
+SEVERAL = ("--pos", "--neg", "--library")
 
 
 def command(
     out: Annotated[Path, Option(metavar="CONCEPT", help="The file to write, such as cats.ctx.", show_default=False)],
-    pos: Annotated[list[Path] | None, Option(metavar="PATH...", help="Images and folders that show it.")] = None,
-    neg: Annotated[list[Path] | None, Option(metavar="PATH...", help="Images and folders that do not.")] = None,
+    text: Text = None,
+    pos: Positives = None,
+    neg: Negatives = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="A table of path,label; or a folder of class folders.")
+    ] = None,
     classes: Annotated[
         list[str] | None, Option("--class", metavar="NAME=PATH", help="Instead, several classes. Repeatable.")
     ] = None,
+    library: Annotated[
+        list[Path] | None, Option(metavar="PATH...", help="Test it on these, and keep them as its context.")
+    ] = None,
+    add: Annotated[bool, Option("--add", help="Add to the concept at --out, in place of starting anew.")] = False,
     hint: Annotated[
         list[str] | None, Option(metavar="TEXT", help="A word or phrase that may describe it. Repeatable.")
     ] = None,
@@ -33,14 +41,18 @@ def command(
     precision: Precision = "auto",
     json: Json = False,
 ) -> None:
-    """Learn a concept from examples, and say how far to trust it."""
+    """Learn a concept from words or examples, and say how far to trust it."""
     named = _classes(classes or [])
-    examples = [path for paths in (pos, neg, *named.values()) for path in paths or []]
-    check_outputs(report, force, examples, files={"--out": out})
+    examples = [path for paths in (pos, neg, library, *named.values()) for path in paths or []]
+    check_outputs(report, force, [*examples, labels], files={"--out": out})
     concept = ctx_core.learn(
         pos,
         neg,
+        text=text,
+        labels=labels,
         classes=named,
+        library=library,
+        add=add,
         out=out,
         force=force,
         backbone=backbone,

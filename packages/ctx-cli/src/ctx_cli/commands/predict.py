@@ -7,8 +7,8 @@ from typer import Argument, Option
 
 import ctx_core
 import ctx_logic
-from ctx_cli.options import Device, Precision
-from ctx_cli.ranking_flags import Library, Outputs, Prior, read_library, with_outputs
+from ctx_cli.options import Alone, Device, Precision
+from ctx_cli.ranking_flags import Library, Outputs, Prior, Threshold, read_library, with_outputs
 
 
 @with_outputs
@@ -18,6 +18,8 @@ def command(
     ],
     library: Library,
     rule: Annotated[str | None, Option(metavar="FORMULA", help='Such as "cycling and not sitting".')] = None,
+    alone: Alone = False,
+    threshold: Threshold = None,
     prior: Prior = None,
     backbone: Annotated[str | None, Option(metavar="NAME|RUN", help="The concept's encoder, if it has moved.")] = None,
     device: Device = "auto",
@@ -29,7 +31,16 @@ def command(
     paths = read_library(library)
     outputs.check([concept, *_parts(concept), *paths])
     predictor = concept if rule is None else ctx_logic.combine(concept, rule)
-    ranking = ctx_core.predict(predictor, paths, prior=prior, backbone=backbone, device=device, precision=precision)
+    ranking = ctx_core.predict(
+        predictor,
+        paths,
+        alone=alone,
+        threshold=threshold,
+        prior=prior,
+        backbone=backbone,
+        device=device,
+        precision=precision,
+    )
     outputs.write(ranking, "predict", rule or concept.resolve().stem)
 
 

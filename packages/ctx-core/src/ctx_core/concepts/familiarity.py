@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 DEVIATIONS = 2.0
+FURTHEST = 2.0  # no image is beyond this
 
 
 def distance_to_nearest(features: Tensor, support: Tensor) -> Tensor:

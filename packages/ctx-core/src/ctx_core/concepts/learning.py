@@ -1,7 +1,8 @@
-"""`learn`: from example images to a concept."""
+"""`learn`: from words and example images to a concept."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+import logging
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -9,23 +10,34 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.backbones import Backbone, BackboneId
-from ctx_core.classifiers.auto.classifier import Auto
-from ctx_core.concepts import held_out
-from ctx_core.concepts.calibration import PlattScaling, fit_platt_scaling
-from ctx_core.concepts.concept import Concept
-from ctx_core.concepts.examples import encode_examples, list_examples
-from ctx_core.concepts.familiarity import ood_threshold
-from ctx_core.concepts.files import CONCEPT_FILE, MAX_CLASSES
-from ctx_core.concepts.one_vs_rest import class_logits, class_scores, sides_of
-from ctx_core.concepts.review import Review, Suspect
-from ctx_core.datasets.base import Classes, Dataset, Embedded
-from ctx_core.datasets.inputs import Data
+from ctx_core.classifiers.auto.classifier import NAMES
+from ctx_core.classifiers.auto.vocabulary import vocabulary
+from ctx_core.classifiers.base import BaseClassifier
+from ctx_core.concepts.batches import Stream
+from ctx_core.concepts.concept import Concept, load_concept
+from ctx_core.concepts.decisions import Wishes, decide, verdict_on
+from ctx_core.concepts.encoding import encode_examples
+from ctx_core.concepts.examples import Examples
+from ctx_core.concepts.files import CONCEPT_FILE
+from ctx_core.concepts.fitting import fitted
+from ctx_core.concepts.listing import Listing, list_examples
+from ctx_core.concepts.review import Review
+from ctx_core.concepts.searching import ConceptSearch, context_for, query_for
+from ctx_core.concepts.words import embed_words, word_space
+from ctx_core.datasets.base import Embedded
+from ctx_core.datasets.inputs import Data, as_paths
 from ctx_core.errors import CtxError
 from ctx_core.predictors import SIDES
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, StoredClassifier, load_classifiers
+from ctx_core.resolve.fingerprints import check_fingerprint
+from ctx_core.resolve.predictors import find_backbones
 from ctx_core.runtime import Runtime
+from ctx_core.search.alone import fit_alone
+from ctx_core.search.context import LEAST_LIBRARY
 from ctx_core.storage.outputs import check_apart
 from ctx_core.tables import name_key
+
+log = logging.getLogger(__name__)
 
 
 @torch.no_grad()
@@ -33,7 +45,11 @@ def learn(
     pos: Data | None = None,
     neg: Data | None = None,
     *,
+    text: str | None = None,
+    labels: str | Path | None = None,
     classes: Data | None = None,
+    library: Data | None = None,
+    add: bool = False,
     out: str | Path | None = None,
     force: bool = False,
     backbone: str | Path | Backbone | None = None,
@@ -42,82 +58,142 @@ def learn(
     device: str = "auto",
     precision: str = "auto",
 ) -> Concept:
-    """Learns what `pos` has and `neg` lacks, or else several `classes`, which may also be given as labelled `pos`.
+    """Learns what `text` says, `pos` has and `neg` lacks; or else several `classes`, or a labelled `pos`.
 
-    `hints` are words or phrases that may describe it. With `out`, the concept is also saved; `force` lets it
-    replace a file that is not a concept.
+    `labels` is a table of paths and labels, or class folders. `hints` are words that may describe it. With a `library`,
+    the concept keeps that context for images that come alone. With `out` it is saved: `add` starts from the concept
+    that is there, and `force` replaces a file that is not a concept.
     """
     runtime = Runtime.choose(device, precision)
     if out:
         CONCEPT_FILE.check(Path(out), force)
-    dataset, arguments = list_examples(pos, neg, classes or None if isinstance(classes, Mapping) else classes)
-    names, binary = _class_names(dataset)
-    check_apart({"`out`": Path(out) if out else None}, [backbone, classifier, *(each.path for each in dataset.images)])
-    made_by = dataset.made_by if isinstance(dataset, Embedded) else None
+    if add and not out:
+        raise CtxError("`add` needs the concept's file as `out`.")
+    earlier = load_concept(out) if add and out else None
+    folders = list(filter(os.path.isdir, [] if library is None else as_paths(library) or []))
+    known = earlier.classes if earlier and not earlier.binary else ()
+    listing = list_examples(
+        pos, neg, classes or None if isinstance(classes, Mapping) else classes, labels, folders, known
+    )
+    text = (text or "").strip() or (earlier and earlier.text) or None
+    _check_mix(listing, text, earlier)
+    inputs = [backbone, classifier, labels, *(each.path for each in listing.dataset.images)]
+    check_apart({"`out`": Path(out) if out else None}, inputs)
+
+    hints = [hint.strip() for hint in ([hints] if isinstance(hints, str) else hints) if hint.strip()]
+    if earlier:
+        backbone = find_backbones(earlier.backbones, backbone)[0]
+        classifier = earlier.classifier.name if classifier == DEFAULT_CLASSIFIER else classifier
+        hints = [*(hint for hint in earlier.classifier.hints if hint != earlier.text), *hints]
+    made_by = listing.dataset.made_by if isinstance(listing.dataset, Embedded) else None
+    made_by = made_by or (earlier.made_by if earlier else None)
     [chosen], encoder = load_classifiers([classifier], runtime, backbone, made_by)
-    chosen.hints = [hint.strip() for hint in ([hints] if isinstance(hints, str) else hints) if hint.strip()]
+    chosen.hints = list(dict.fromkeys([*hints, text] if text else hints))
     if out:
         StoredClassifier.of(chosen).check_findable()
-    examples = encode_examples(dataset, arguments, encoder, runtime)
-    features, labels = examples.features.to(runtime.device), examples.labels
 
-    def fit(support: Tensor, labels: Tensor) -> Callable[[Tensor], Tensor]:
-        sides = sides_of(labels, binary).to(support.device)
-        return functools.partial(class_scores, chosen, chosen.fit(support, sides), support, sides)
-
-    sides = sides_of(labels, binary).to(runtime.device)
-    state = chosen.fit(features, sides)
-    words = chosen.names(features, sides) or Auto(encoder, chosen.hints).names(features, sides)
-    scores = held_out.held_out_scores(fit, features, labels, examples.groups, len(sides))
-    calibration = PlattScaling() if chosen.calibrated else _calibrate(scores, fit(features, labels)(features), labels)
-
-    assessment, suspects, probabilities = None, [], F.one_hot(labels).float()
-    if scores is not None:
-        log_probabilities = torch.stack([class_logits(calibration(repeat)) for repeat in scores])
-        assessment = held_out.assess(log_probabilities, labels, examples.groups)
-        probabilities = log_probabilities.exp().mean(0)
-    if assessment and assessment.reliable:
-        for row, likely, probability in held_out.suspects(probabilities, fit, calibration, features, labels):
-            suspects.append(Suspect(examples.paths[row], names[labels[row]], names[likely], probability))
-
-    concept = Concept(
-        classes=names,
-        binary=binary,
-        made_by=BackboneId.of(encoder, features.shape[1]) if encoder or not made_by else made_by,
-        classifier=StoredClassifier.of(chosen),
-        support=examples.features,
-        labels=labels,
-        digests=examples.digests,
-        held_out=probabilities,
-        state=state,
-        calibration=calibration,
-        ood_threshold=ood_threshold(examples.features, examples.groups),
-        assessment=assessment,
-        class_names=dict(zip(names[binary:], words, strict=True)),
-        review=Review.of(examples, suspects),
-        loaded=chosen,
-    )
+    concept = _as_said(listing, text, earlier, chosen, encoder, runtime)
+    review = concept.review = concept.review or Review()
+    if len(concept.labels.unique()) == len(concept.classes):
+        concept = fitted(concept, chosen, review, runtime)
+    elif chosen.name != DEFAULT_CLASSIFIER:
+        raise CtxError(f"The `classifier` {chosen.name} needs both `pos` and `neg`.")
+    else:
+        concept.class_names = {SIDES[1]: _likely_names(concept, runtime)}
+    if library is not None:
+        _remember(
+            concept, review, Stream([library], concept.backbones, [encoder], runtime, concept.reads_regions), runtime
+        )
+    elif earlier and earlier.remembered:
+        log.warning("The concept no longer keeps a library's context. Give `library` again to renew it.")
     if out:
         concept.save(out, force=force)
     return concept
 
 
-def _class_names(dataset: Dataset) -> tuple[list[str], bool]:
-    """The names, and whether they are those of a yes-or-no concept."""
-    assert isinstance(dataset.layout, Classes)
-    names = dataset.layout.names
-    if not 2 <= len(names) <= MAX_CLASSES:
-        raise CtxError(f"`classes` needs between 2 and {MAX_CLASSES} classes, and got {len(names)}.")
-    if len({name_key(name) for name in names if name.strip()}) < len(names):
-        raise CtxError(
-            "Each of the `classes` needs a name that differs from the others by more than case or separators."
-        )
-    return list(names), names is SIDES  # classes that merely have those names are not
+def _check_mix(listing: Listing, text: str | None, earlier: Concept | None) -> None:
+    if earlier and earlier.binary and not listing.binary:
+        raise CtxError("The concept is yes or no, so `add` takes `pos` and `neg`, and no `classes`.")
+    if text and not listing.binary:
+        raise CtxError("`text` describes a yes-or-no concept. Several classes go by their names.")
+    if listing.binary and not (text or earlier or 1 in listing.arguments):
+        raise CtxError("Say what to look for, with `text`, `pos`, `labels` or `classes`.")
 
 
-def _calibrate(held_out_scores: Tensor | None, own_scores: Tensor, labels: Tensor) -> PlattScaling:
-    """One scaling for all classes. With nothing held out, the examples themselves get a logit of about 1."""
-    if held_out_scores is None:
-        return PlattScaling(1 / float(own_scores.abs().mean().clamp_min(1e-6)))
-    truth = F.one_hot(labels)[:, -own_scores.shape[1] :]
-    return fit_platt_scaling(held_out_scores.mean(0).flatten(), truth.flatten())
+def _as_said(
+    listing: Listing,
+    text: str | None,
+    earlier: Concept | None,
+    classifier: BaseClassifier,
+    encoder: Backbone | None,
+    runtime: Runtime,
+) -> Concept:
+    """The words and the examples as features, with nothing fitted yet."""
+    words, layout = (
+        _word_features(listing, text, classifier.hints, encoder, runtime),
+        encoder and encoder.region_layout(),
+    )
+    parts, review = [earlier.examples] if earlier else [], None
+    if earlier and not (layout and layout.key == earlier.layout_key):
+        parts[0] = earlier.examples._replace(features=earlier.examples.features._replace(regions=None))
+    if listing.dataset.images:
+        new, review = encode_examples(listing, earlier is not None, encoder, runtime)
+        parts.append(new)
+    widths = [part.features.vectors.shape[1] for part in parts] + ([] if words is None else [words.shape[1]])
+    check_fingerprint("The concept", BackboneId(width=widths[0]), BackboneId(width=widths[-1]))
+    examples = parts[0].merged(parts[1]) if len(parts) > 1 else parts[0] if parts else Examples.none(widths[0])
+    made_by = BackboneId.of(encoder, widths[0])
+    if isinstance(listing.dataset, Embedded) and not encoder:
+        made_by = listing.dataset.made_by
+    if lost := {*range(listing.binary, len(listing.classes))} - {*examples.labels.tolist(), *([1] if text else [])}:
+        raise CtxError(f"That leaves {listing.classes[min(lost)]} without an example. Give it one.")
+    key = layout.key if layout and (examples.features.regions or not examples.digests) else None
+    stored = StoredClassifier.of(classifier)
+    return Concept(
+        list(listing.classes),
+        listing.binary,
+        examples,
+        text,
+        words,
+        made_by,
+        key,
+        stored,
+        review=review,
+        loaded=classifier,
+    )
+
+
+def _word_features(
+    listing: Listing, text: str | None, hints: Sequence[str], encoder: Backbone | None, runtime: Runtime
+) -> Tensor | None:
+    """[C, D]: of the text, or else of the hints together, or of each class's name."""
+    if text:
+        return F.pad(embed_words([text], encoder, runtime), (0, 0, 1, 0))
+    if not (encoder and encoder.has_text):
+        return None
+    if not listing.binary:
+        return embed_words([name_key(name) or name for name in listing.classes], encoder, runtime)
+    return (
+        F.pad(F.normalize(embed_words(hints, encoder, runtime).sum(0, keepdim=True)), (0, 0, 1, 0)) if hints else None
+    )
+
+
+def _likely_names(concept: Concept, runtime: Runtime) -> list[str]:
+    weights = fit_alone(query_for(concept, 1), word_space(concept.encoder, runtime)).words
+    best = [] if weights is None else [vocabulary().names[index] for index in weights.topk(2 * NAMES).indices]
+    return list(dict.fromkeys([concept.text, *best] if concept.text else best))[:NAMES]
+
+
+def _remember(concept: Concept, review: Review, library: Stream, runtime: Runtime) -> None:
+    """Searches the library, and keeps its context and the verdict."""
+    search = ConceptSearch(concept, context_for(concept, library.sample()[0], runtime), runtime)
+    columns = [(search(batch.features, batch.digests).scores, batch.starts) for batch in library]
+    scores, starts = map(torch.cat, zip(*columns, strict=True))
+    for label, finder, curve in zip(concept.sought, search.finders, search.curves(scores), strict=True):
+        if kept := finder.remembered(curve):
+            concept.remembered[label] = kept
+    if not concept.remembered:
+        log.warning("No context is kept: `library` needs %d images, mostly of other things.", LEAST_LIBRARY)
+    judge = search.judge(scores)
+    review.library = verdict_on(decide(concept, judge, scores, Wishes())[0], judge, starts)
+    review.skipped += library.skipped

@@ -1,24 +1,24 @@
 """`predict`: ranks images by any predictor."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
 import torch
 
 from ctx_core.backbones import Backbone
-from ctx_core.concepts.batches import batches
+from ctx_core.concepts.batches import Stream
 from ctx_core.concepts.concept import Concept, load_concept
-from ctx_core.concepts.decisions import decide, labels_of
+from ctx_core.concepts.decisions import AT_ONCE, Decisions, Wishes, decide, labels_of, verdict_on
 from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.sets import ConceptSet, load_concepts
-from ctx_core.concepts.uncertainty import UncertaintySampler
-from ctx_core.datasets.inputs import Data, as_paths
-from ctx_core.errors import CtxError
-from ctx_core.predictors import Predictor
+from ctx_core.concepts.uncertainty import sketch, worth_labelling
+from ctx_core.datasets.inputs import Data
+from ctx_core.predictors import Predictor, side_by_side
 from ctx_core.resolve.models import load_run
-from ctx_core.resolve.predictors import RunPredictor, find_backbones
+from ctx_core.resolve.predictors import RunPredictor
 from ctx_core.runtime import Runtime, keep_freed_memory
+from ctx_core.storage.columns import Column
+from ctx_core.storage.digests import pack_digests
 from ctx_core.storage.runs import is_run
 
 Source = str | Path | Predictor | Mapping[str, Concept]
@@ -28,38 +28,47 @@ Source = str | Path | Predictor | Mapping[str, Concept]
 def predict(
     concept: Source,
     *images: Data,
+    alone: bool = False,
+    threshold: float | None = None,
     prior: float | None = None,
     backbone: str | Path | Backbone | None = None,
     device: str = "auto",
     precision: str = "auto",
 ) -> Ranking:
-    """Ranks images, or features. One that cannot be read is listed in `skipped`.
+    """Ranks images, or features, with each other as context unless `alone`. One that cannot be read is `skipped`.
 
     `concept` is a concept or its file, a folder of them, a run, or any other `Predictor`, such as a rule.
-    `prior` is the share of the images that you expect to be positive. `backbone` finds an encoder that has moved.
+    `threshold` is the probability above which an image matches. `prior` is the share of the images that you expect to
+    be positive. Both are estimated unless given. `backbone` finds an encoder that has moved.
     """
-    runtime = Runtime.choose(device, precision)
+    runtime, wishes = Runtime.choose(device, precision), Wishes(prior, threshold)
     predictor = load_predictor(concept, runtime)
-    shift = _shift(predictor, prior)
-    backbones = find_backbones(predictor.backbones, backbone)
-    predictor.prepare(backbones, runtime)
+    wishes.check(predictor)
+    stream = Stream.of(predictor, images, backbone, runtime)
     keep_freed_memory()
+    search = predictor.search(None if alone else stream.sample, runtime)
 
     ranking = Ranking(labels_of(predictor), yes_or_no=predictor.even_odds is not None)
-    sampler = UncertaintySampler(set(predictor.digests))
-    for batch in batches(images, predictor.backbones, backbones, runtime, ranking.skipped):
-        features = batch.features.to(runtime.device)
-        decisions = decide(predictor, predictor.log_probabilities(features), shift)
-        if decisions.logit.isnan().any():
-            raise CtxError("The concept or run gives NaN for these images. Learn or train it again.")
-        sampler.add(batch, decisions.margin.cpu(), ranking.n_rows)
-        ranking.add(batch.images, batch.digests, decisions, predictor.out_of_distribution(features))
-        ranking.library.update(batch.library)
-    if not len(ranking):
-        first = "".join(f" could be read, such as {path} ({reason})" for path, reason in ranking.skipped[:1])
-        where = ", ".join([path for each in images for path in as_paths(each) or ()][:3]) or "`images`"
-        raise CtxError(f"No image{first or ' was found'} in {where}. Give other paths.")
-    ranking.label_next = [ranking.at(row) for row in sampler.rows()]
+    scores, sketches, digests, starts = Column(), Column(), Column(), Column()
+    for batch in stream:
+        scored, vectors = search(batch.features, batch.digests), side_by_side(batch.features)
+        unfamiliar = predictor.out_of_distribution(vectors.to(runtime.device))
+        ranking.add(batch.images, batch.digests, Decisions.pending(len(vectors)), unfamiliar, scored.boxes)
+        scores.add(scored.scores)
+        sketches.add(sketch(vectors))
+        digests.add(pack_digests(batch.digests))
+        starts.add(batch.starts)
+
+    judge = search.judge(everything := scores.read())
+    decisions, ranking.threshold = decide(predictor, judge, everything, wishes)
+    for start in range(0, len(everything), AT_ONCE):
+        rows = slice(start, start + AT_ONCE)
+        tags = None if predictor.exclusive else judge.log_probabilities(everything[rows]).exp()
+        ranking.revise(start, decisions.take(rows), tags)
+    doubtful = worth_labelling(decisions.margin, sketches.read(), digests.read(), set(predictor.digests))
+    ranking.label_next = [ranking.at(row) for row in doubtful]
+    ranking.verdict = verdict_on(decisions, judge, starts.read())
+    ranking.skipped, ranking.library = stream.skipped, stream.folders
     return ranking
 
 
@@ -73,14 +82,3 @@ def load_predictor(source: Source, runtime: Runtime | None = None) -> Predictor:
         runtime = runtime or Runtime.choose()
         return RunPredictor(source, load_run(source, device=str(runtime.device), precision=runtime.precision))
     return ConceptSet(load_concepts(source)) if Path(source).is_dir() else load_concept(source)
-
-
-def _shift(predictor: Predictor, prior: float | None) -> float:
-    """By Bayes' rule, a change of prior adds a constant to every logit."""
-    if prior is None:
-        return 0.0
-    if not 0 < prior < 1:
-        raise CtxError(f"`prior` {prior:g} must lie between 0 and 1: for one image in fifty, give 0.02.")
-    if predictor.even_odds is None:
-        raise CtxError("`prior` is the share of positives, so it needs one yes-or-no concept or a rule.")
-    return math.log(prior / (1 - prior)) - predictor.even_odds

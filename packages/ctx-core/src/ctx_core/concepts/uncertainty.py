@@ -1,42 +1,42 @@
-"""Which images are most worth labelling next."""
+"""Uncertainty sampling: which images are most worth labelling next."""
 
+import functools
 from collections.abc import Collection
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ctx_core.concepts.batches import Batch
+CHOSEN, POOL = 8, 5  # how many are picked, and how many times more are considered
+SKETCH = 32  # channels, which are enough to tell whether two images are alike
 
-POOL, CHOSEN = 40, 8
+
+def sketch(features: Tensor) -> Tensor:
+    """[N, SKETCH]: a random projection of features [N, D]."""
+    return features @ _projection(features.shape[1])
 
 
-class UncertaintySampler:
-    """Keeps the images nearest the boundary that are not examples already, then picks ones unlike each other."""
+def worth_labelling(
+    margins: Tensor, features: Tensor, digests: Tensor, known: Collection[bytes], count: int = CHOSEN
+) -> list[int]:
+    """Rows near the boundary that are not `known`, from their margins [N], features or sketches, and digests [N, 16].
 
-    def __init__(self, known: Collection[bytes]) -> None:
-        self.known = known
-        self.pool: dict[bytes, tuple[float, int, Tensor]] = {}  # by content: margin, row and features
+    They are picked greedily, by doubt p (1 - p) times the distance to the nearest one already picked.
+    """
+    pool: dict[bytes, int] = {}
+    for row in margins.topk(min(len(margins), 50 * count + len(known)), largest=False).indices.tolist():
+        if len(pool) < POOL * count and (digest := digests[row].numpy().tobytes()) not in known:
+            pool[digest] = min(row, pool.get(digest, row))
+    rows = sorted(pool.values())
+    doubt = (F.logsigmoid(margins[rows]) + F.logsigmoid(-margins[rows])).clamp_min(-1e30)
+    unit = F.normalize(features[rows], dim=1)
+    distances, nearest, picked = (1 - unit @ unit.T).clamp_min(1e-9), torch.full((len(rows),), 2.0), []
+    for _ in range(min(count, len(rows))):
+        picked.append(best := int((doubt + nearest.log()).argmax()))
+        doubt[best], nearest = -torch.inf, torch.minimum(nearest, distances[best])
+    return [rows[index] for index in picked]
 
-    def add(self, batch: Batch, margins: Tensor, first_row: int) -> None:
-        limit = max(entry[0] for entry in self.pool.values()) if len(self.pool) == POOL else float("inf")
-        margin_of, taken = margins.tolist(), 0
-        for row in margins.argsort(stable=True).tolist():
-            if taken == POOL or margin_of[row] >= limit:
-                break
-            if (digest := batch.digests[row]) not in self.known and digest not in self.pool:
-                self.pool[digest], taken = (margin_of[row], first_row + row, batch.features[row].clone()), taken + 1
-        self.pool = dict(sorted(self.pool.items(), key=lambda item: item[1][:2])[:POOL])
 
-    def rows(self) -> list[int]:
-        """Greedily, by doubt p (1 - p) times the distance to the nearest image already picked."""
-        if not self.pool:
-            return []
-        margins, rows, features = zip(*self.pool.values(), strict=True)
-        doubt = F.logsigmoid(torch.tensor(margins)) + F.logsigmoid(-torch.tensor(margins))
-        unit = F.normalize(torch.stack(features), dim=1)
-        distances, nearest, picked = (1 - unit @ unit.T).clamp_min(1e-9), torch.full((len(rows),), 2.0), []
-        for _ in range(min(CHOSEN, len(rows))):
-            picked.append(best := int((doubt + nearest.log()).argmax()))
-            doubt[best], nearest = -torch.inf, torch.minimum(nearest, distances[best])
-        return [rows[index] for index in picked]
+@functools.cache
+def _projection(width: int) -> Tensor:
+    return torch.randn(width, SKETCH, generator=torch.Generator().manual_seed(0))

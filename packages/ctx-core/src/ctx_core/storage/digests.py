@@ -47,7 +47,7 @@ def rows_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
 
 def pack_digests(digests: Sequence[bytes]) -> Tensor:
     """[N, 16] bytes, for storing."""
-    return torch.from_numpy(np.frombuffer(bytearray().join(digests), np.uint8)).view(-1, DIGEST_BYTES)
+    return torch.from_numpy(np.frombuffer(bytearray().join(digests), np.uint8).reshape(len(digests), DIGEST_BYTES))
 
 
 def unpack_digests(packed: Tensor) -> list[bytes]:
@@ -102,7 +102,7 @@ def image_keys(images: Sequence[ImageRef], store: FeatureStore) -> list[bytes | 
     ]
 
 
-def load_keyed(key: bytes, image: ImageRef, size: int) -> Image.Image:
+def load_keyed(key: bytes, image: ImageRef, size: int | None) -> Image.Image:
     """As `load_image`, and makes sure that the file still has the content that `key` names."""
     if image.time is None:
         with image.open() as file:

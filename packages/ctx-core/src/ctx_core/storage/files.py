@@ -77,20 +77,20 @@ def kind_of(path: Path) -> str | None:
     return None
 
 
-def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and info that `write_tensors` stored."""
+def read_tensors(path: Path, kind: str, newest: int = FORMAT) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and info that `write_tensors` stored. A kind with a `newest` format of its own gives it in `info`."""
     with reading(path, kind), safetensors.safe_open(path, "pt") as file:
-        info = parse_info(file.metadata()["ctx"], path, kind)
+        info = parse_info(file.metadata()["ctx"], path, kind, newest)
         return {name: file.get_tensor(name) for name in file.keys()}, info  # noqa: SIM118
 
 
-def parse_info(text: str, path: Path, kind: str) -> dict[str, Any]:
+def parse_info(text: str, path: Path, kind: str, newest: int = FORMAT) -> dict[str, Any]:
     """Parses a stored thing's JSON, and checks that this release can read it."""
     info = json.loads(text)
     if info["kind"] != kind:
         raise CtxError(f"{path} is a {info['kind']}, not a {kind}.")
-    if info["format"] > FORMAT:
-        raise CtxError(f"{path} has format {info['format']} and this ctx reads up to {FORMAT}. Upgrade ctx.")
+    if info["format"] > newest:
+        raise CtxError(f"{path} has format {info['format']} and this ctx reads up to {newest}. Upgrade ctx.")
     return {key: value for key, value in info.items() if key not in ("kind", "format")}
 
 
