@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from ctx_core.errors import CtxError
 from ctx_logic import Atom, Exists, ForAll, FormulaError, Proposition, RuleLoss, Vocabulary, linear_margin, parse
 from ctx_logic.formulas import syntax
+from ctx_logic.formulas.syntax import Equal, ExactlyOne, ExactlyOneOf
 
 quick = settings(max_examples=60, deadline=None, derandomize=True)
-a, b, c = map(Atom, "abc")
+a, b, c, TRUE, FALSE = map(Atom, [*"abc", "true", "false"])
 PLAIN = Vocabulary({"a": [], "b": [], "c": []})
 PETS = Vocabulary(
     {"p": ["images", "animals"], "near": ["animals", "animals"]},
@@ -29,6 +30,8 @@ def formulas(atoms):
             st.lists(parts, min_size=2, max_size=3).map(tuple).map(syntax.Or),
             pairs.map(lambda pair: syntax.Implies(*pair)),
             pairs.map(lambda pair: syntax.Iff(*pair)),
+            pairs.map(lambda pair: syntax.Xor(*pair)),
+            st.lists(parts, min_size=1, max_size=3).map(tuple).map(ExactlyOneOf),
         )
 
     return st.recursive(atoms, grow, max_leaves=8)
@@ -37,6 +40,10 @@ def formulas(atoms):
 def probability(formula, value, bound=None):
     """The product logic, one instance at a time. On 0 and 1 it is Boolean logic."""
     bound = bound or {}
+    if formula in (TRUE, FALSE):
+        return float(formula == TRUE)
+    if isinstance(formula, Equal):
+        return float(bound.get(formula.left, formula.left) == bound.get(formula.right, formula.right))
     if isinstance(formula, Atom):
         return value(formula.name, [bound.get(name, name) for name in formula.arguments])
     if isinstance(formula, syntax.Quantified):
@@ -53,6 +60,10 @@ def probability(formula, value, bound=None):
             return 1 - math.prod(1 - q for q in p)
         case syntax.Implies():
             return 1 - p[0] * (1 - p[1])
+        case syntax.Xor():
+            return (1 - p[0] * p[1]) * (1 - (1 - p[0]) * (1 - p[1]))
+        case ExactlyOneOf() | ExactlyOne():
+            return sum(math.prod(q if i == j else 1 - q for j, q in enumerate(p)) for i in range(len(p)))
     return (1 - p[0] * (1 - p[1])) * (1 - p[1] * (1 - p[0]))
 
 
@@ -72,6 +83,11 @@ def pet_tables():
         ("!a && b || c  # a comment", (~a & b) | c),
         ("NOT a AND b", ~a & b),
         ("a->b", a >> b),
+        ("a or b xor c and a ^ b", a | b ^ c & a ^ b),
+        ("xor XOR xor(xor) or exactly or one", Atom("xor") ^ Atom("xor")("xor") | Atom("exactly") | Atom("one")),
+        ("x!=y=>x=z<=>!a", (~Equal("x", "y") >> Equal("x", "z")).iff(~a)),
+        ("not exactly one of (a, b or c) and a", ~ExactlyOneOf((a, b | c)) & a),
+        ("exactly one of in s: ∃!y: a", ExactlyOne("of", ExactlyOne("y", a), "s")),
         ("nothing or orange or in-law", Atom("nothing") | Atom("orange") | Atom("in-law")),
         ("'sea lion' and \"or\"", Atom("sea lion") & Atom("or")),
         ("forall x, y in s: a(x) or b(x, y)", ForAll("x", ForAll("y", a("x") | b("x", "y"), "s"))),
@@ -83,7 +99,7 @@ def test_text_means_what_python_does(text, expected):
 
 
 @quick
-@given(formulas(st.text("ab -.'é#(", min_size=1, max_size=4).map(Atom)))
+@given(formulas((st.text("ab -.'é#(", min_size=1, max_size=4) | st.just("xor")).map(Atom)))
 def test_printing_and_parsing_are_inverse(formula):
     assert parse(str(formula)) == formula
 
@@ -103,6 +119,9 @@ def test_printing_and_parsing_are_inverse(formula):
         ("forall x in pets: near(x, x)", 13, "unknown sort"),
         ("forall x: exists x: p(x, cat)", 18, "already bound"),
         ("forall y: near(cat, dog)", 8, "never used"),
+        ("2.5: forall x: p(x, cta)", 21, "unknown member"),
+        ("cat = dog", 1, "neither 'cat' nor 'dog' is bound"),
+        ("forall x, u: p(x, u) or x = u", 25, "ranges over images"),
     ],
 )
 def test_errors_point_at_the_column(text, column, problem):
@@ -129,6 +148,7 @@ def test_limits():
 
 
 PIECES = ["forall", "exists", "x", "y", "in", "furry", ":", ",", "(", ")", "p", "near", "cat", "not", "or", "iff", '"']
+PIECES += ["xor", "=", "!=", "exactly one", "of", "true", "2:"]
 
 
 @settings(max_examples=400, deadline=None, derandomize=True)
@@ -143,27 +163,31 @@ def test_any_text_compiles_or_is_refused_cleanly(text):
 
 
 PET_ATOMS = ["p(x, u)", "p(x, dog)", "near(u, v)", "near(v, u)", "near(u, u)", "near(cat, v)", "near(dog, cat)"]
+PET_ATOMS += ["u = v", "v != cat", "dog = u", "x = x", "true", "false"]
 
 
 @quick
 @given(
     formulas(st.sampled_from(PET_ATOMS).map(parse)),
     st.permutations([("x", "images"), ("u", "animals"), ("v", "furry")]),
-    st.tuples(*[st.sampled_from([ForAll, Exists])] * 3),
+    st.tuples(*[st.sampled_from([ForAll, Exists, ExactlyOne])] * 3),
 )
 def test_compiled_formulas_match_the_product_logic(body, bindings, quantifiers):
     formula, tables = body | parse("p(x, cat)"), pet_tables()
+    leaves = {name: table.clone().requires_grad_() for name, table in tables.items()}
     for (variable, sort), quantifier in zip(bindings, quantifiers, strict=True):
         formula = quantifier(variable, formula, sort)
     index = {name: n for n, name in enumerate(PETS.members["animals"].names)}
     expected = probability(formula, lambda name, at: float(tables[name][*(index.get(i, i) for i in at)].sigmoid()))
     rule = RuleLoss(formula, PETS)
     assert float(rule.truth(tables).sigmoid()) == pytest.approx(expected, rel=1e-6)
-    assert float(rule(tables)) == pytest.approx(-math.log(expected), rel=1e-6, abs=1e-9)
+    assert math.exp(-rule(tables)) == pytest.approx(expected, rel=1e-6)
+    if expected:
+        assert torch.autograd.grad(rule(leaves), leaves["p"])[0].isfinite().all()
 
 
 @quick
-@given(formulas(st.sampled_from([a, b, c])))
+@given(formulas(st.sampled_from([a, b, c, TRUE, FALSE])))
 def test_propositions_and_their_clauses_have_the_formulas_truth_table(formula):
     proposition = Proposition(str(formula), ["C", "unused", "A", "B"])
     clauses = proposition.clauses()
@@ -208,9 +232,30 @@ def test_a_rule_trains_a_network_and_survives_copying():
     assert logits.sign().tolist() == [[1, 0, -1]] * 5
 
 
-def test_logits_of_the_wrong_shape_are_refused():
+def test_a_table_of_the_wrong_shape_is_refused():
     with pytest.raises(CtxError, match=r"shape \[4, 2\], not \[images=4, animals=3\]"):
         RuleLoss("forall x: p(x, cat)", PETS)({"p": torch.zeros(4, 2)})
+
+
+def test_a_name_outranks_a_constant():
+    logits = torch.tensor([2.0, -1.0])
+    assert Proposition("true", ["True", "xor"])(logits) == pytest.approx(2)
+    assert Proposition("xor xor false", ["True", "xor"])(logits) == pytest.approx(-1)
+    vocabulary = Vocabulary({"true": [], "false": ["answers"]}, {"answers": ["true", "false"]})
+    tables = {"true": logits[0], "false": logits}
+    assert [RuleLoss(text, vocabulary).truth(tables) for text in ("true", "false(false)", "false")] == pytest.approx(
+        [2, -1, -math.inf]
+    )
+
+
+def test_a_weight_scales_the_loss_only():
+    tables = dict.fromkeys("abc", torch.tensor(0.0))
+    rule = copy.deepcopy(RuleLoss("2.5: a or b", PLAIN, weight=2))
+    assert (float(rule(tables)), float(rule.satisfaction(tables))) == pytest.approx((-5 * math.log(0.75), 0.75))
+    assert RuleLoss("0: a and false", PLAIN)(tables) == RuleLoss("0: false", PLAIN)(tables) == 0
+    for text in ("-1: a", "1e999: a"):
+        with pytest.raises(FormulaError, match="a weight is a finite number"):
+            RuleLoss(text, PLAIN)
 
 
 def test_pythons_own_and_is_refused():

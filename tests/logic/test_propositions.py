@@ -13,13 +13,16 @@ from ctx_logic.formulas import propositions
 
 NAMES = list("abcdefgh")
 GROUPINGS = [[], [range(8)], [[5, 0, 2], [3, 7]], [[1], [2, 3, 4, 6]]]
-PYTHON = {"and": "and", "or": "or", "implies": "<=", "iff": "=="}
+PYTHON = {"and": "and", "or": "or", "implies": "<=", "iff": "==", "xor": "!="}
 
 
 def random_rule(rng, depth=4):
     """The same rule in the project's syntax and in Python's."""
     if not depth or rng.random() < 0.15:
-        return (rng.choice(NAMES),) * 2
+        return (rng.choice(NAMES if rng.random() < 0.9 else ["True", "False"]),) * 2
+    if rng.random() < 0.15:
+        texts, pythons = zip(*(random_rule(rng, depth - 1) for _ in range(rng.randint(1, 3))), strict=True)
+        return f"exactly one of ({', '.join(texts)})", f"({' + '.join(pythons)} == 1)"
     (left, py_left), (right, py_right) = random_rule(rng, depth - 1), random_rule(rng, depth - 1)
     word, sign = rng.choice(list(PYTHON)), rng.choice(["", "not "])
     return f"({sign}({left} {word} {right}))", f"({sign}({py_left} {PYTHON[word]} {py_right}))"
@@ -74,6 +77,9 @@ def test_infinite_logits_are_the_limit_of_large_ones(groups):
         ("a or b or c", 7 / 8, 1),
         ("(a and b) or (a and c)", 3 / 8, 0),
         ("a and not a", 0, 0),
+        ("a xor b", 1 / 2, 2 / 3),
+        ("exactly one of (a, b, c)", 3 / 8, 1),
+        ("exactly one of (a, a)", 0, 0),
         ("a implies (b implies a)", 1, 1),
     ],
 )
@@ -117,3 +123,5 @@ def test_mistakes_are_named():
         Proposition("a", "ab")(torch.zeros(4))
     with pytest.raises(FormulaError, match="column 6: use only names"):
         Proposition("a or b(x)", "ab")
+    with pytest.raises(FormulaError, match="use iff or xor"):
+        Proposition("a != b", "ab")

@@ -3,9 +3,16 @@ from .formulas.compiler import RuleLoss as RuleLoss
 from .formulas.connectives import all_of as all_of
 from .formulas.connectives import any_of as any_of
 from .formulas.connectives import linear_margin as linear_margin
+from .formulas.declarations import Facts as Facts
+from .formulas.declarations import Logits as Logits
+from .formulas.declarations import Probabilities as Probabilities
+from .formulas.declarations import Softmax as Softmax
 from .formulas.parser import parse as parse
 from .formulas.propositions import Proposition as Proposition
 from .formulas.syntax import Atom as Atom
+from .formulas.syntax import Equal as Equal
+from .formulas.syntax import ExactlyOne as ExactlyOne
+from .formulas.syntax import ExactlyOneOf as ExactlyOneOf
 from .formulas.syntax import Exists as Exists
 from .formulas.syntax import ForAll as ForAll
 from .formulas.syntax import Formula as Formula

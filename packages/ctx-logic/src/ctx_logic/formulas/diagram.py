@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from ctx_logic.formulas import syntax
+from ctx_logic.formulas.connectives import log_sum
 from ctx_logic.formulas.syntax import Formula, FormulaError
 
 MAX_EDGES = 20_000
@@ -31,7 +31,7 @@ class Diagram:
     The paths exclude each other, so the formula's probability is the sum of those that end in true.
     """
 
-    def __init__(self, formula: Formula, meaning: Callable[[syntax.Atom], Test]) -> None:
+    def __init__(self, formula: Formula, meaning: Callable[[syntax.Atom], Test | bool]) -> None:
         builder = _Builder(meaning)
         self.root = builder.build(formula)
         self.nodes: dict[int, tuple[int, dict[int, list[int]]]] = {}  # parents first: variable, values by child
@@ -54,25 +54,16 @@ class Diagram:
         arriving = {FALSE: [zeros - math.inf], TRUE: [zeros - math.inf]} if not self.nodes else {}
         arriving[self.root] = [zeros]
         for node, (variable, edges) in self.nodes.items():
-            mass, rows = _log_sum(arriving.pop(node)), logs[variable].unbind()
+            mass, rows = log_sum(arriving.pop(node)), logs[variable].unbind()
             for child, values in edges.items():
-                arriving.setdefault(child, []).append(mass + _log_sum([rows[value] for value in values]))
-        return _log_sum(arriving[TRUE]) - _log_sum(arriving[FALSE])
-
-
-def _log_sum(terms: list[Tensor]) -> Tensor:
-    """Log-sum-exp, with a gradient of 0 rather than NaN where every term is -inf."""
-    if len(terms) == 1:
-        return terms[0]
-    stacked = torch.stack(terms)
-    impossible = stacked.detach().amax(0).isneginf()
-    return stacked.masked_fill(impossible, 0).logsumexp(0).masked_fill(impossible, -math.inf)
+                arriving.setdefault(child, []).append(mass + log_sum([rows[value] for value in values]))
+        return log_sum(arriving[TRUE]) - log_sum(arriving[FALSE])
 
 
 class _Builder:
     """Bryant's algorithm. Nodes are numbers, children first, and equivalent formulas get the same one."""
 
-    def __init__(self, meaning: Callable[[syntax.Atom], Test]) -> None:
+    def __init__(self, meaning: Callable[[syntax.Atom], Test | bool]) -> None:
         self.meaning, self.steps = meaning, 0
         self.levels: dict[int, int] = {}  # by variable, in order of appearance, which keeps related ones close
         self.nodes: list[tuple[int, tuple[int, ...]]] = [(MAX_STEPS, ())] * 2  # level and children; leaves lie deepest
@@ -81,7 +72,9 @@ class _Builder:
 
     def build(self, formula: Formula) -> int:
         if isinstance(formula, syntax.Atom):
-            variable, size, value = self.meaning(formula)
+            if isinstance(meaning := self.meaning(formula), bool):
+                return TRUE if meaning else FALSE
+            variable, size, value = meaning
             level = self.levels.setdefault(variable, len(self.levels))
             return self._node(level, (TRUE if each == value else FALSE for each in range(size)))
         parts = [self.build(child) for child in formula.children]
@@ -91,7 +84,14 @@ class _Builder:
             return self._choose(parts[0], parts[1], TRUE)
         if isinstance(formula, syntax.Iff):
             return self._choose(parts[0], parts[1], self._choose(parts[1], FALSE, TRUE))
+        if isinstance(formula, syntax.Xor):
+            return self._choose(parts[0], self._choose(parts[1], FALSE, TRUE), parts[1])
         parts.sort(key=lambda part: -self.nodes[part][0])  # from the bottom up, a long chain takes linear time
+        if isinstance(formula, syntax.ExactlyOneOf):
+            none, one = TRUE, FALSE  # of the parts so far
+            for part in parts:
+                none, one = self._choose(part, FALSE, none), self._choose(part, none, one)
+            return one
         if isinstance(formula, syntax.And):
             return functools.reduce(lambda rest, part: self._choose(part, rest, FALSE), parts)
         return functools.reduce(lambda rest, part: self._choose(part, TRUE, rest), parts)

@@ -14,7 +14,7 @@ from ctx_logic.formulas.diagram import Diagram, Test
 from ctx_logic.formulas.normal_form import clauses_of
 from ctx_logic.formulas.parser import parse
 from ctx_logic.formulas.syntax import Formula, FormulaError, position_of
-from ctx_logic.formulas.vocabulary import look_up
+from ctx_logic.formulas.vocabulary import constant, look_up
 
 NUMBERS_PER_PASS = 1 << 25
 ROWS_PER_PASS = 1 << 15  # what stays in a CPU's cache
@@ -37,6 +37,7 @@ class Proposition:
             raise CtxError(f"{source}: `exclusive` takes indices of the {len(names)} names, each at most once.")
         self._groups = {column: group for group in groups for column in group}
         self._columns: dict[str, int] = {}
+        self._constants: dict[str, bool] = {}
         try:
             self._look_up(self.formula)
             self._diagram = Diagram(self.formula, self._meaning)
@@ -60,25 +61,36 @@ class Proposition:
         A formula that is always true has no rows. The rows say nothing about `exclusive`.
         """
         try:
-            found = sorted(map(sorted, clauses_of(self.formula, self._columns)))
+            found = sorted(map(sorted, clauses_of(self.formula, self._columns, self._constants)))
         except FormulaError as error:
             raise error.pointing_into("", self.source) from None
         table = torch.zeros(len(found), len(self.names.names), dtype=torch.int64)
         for row, clause in zip(table, found, strict=True):
-            row[[abs(literal) - 1 for literal in clause]] = torch.tensor(clause).sign()
+            row[[abs(literal) - 1 for literal in clause]] = torch.tensor(clause, dtype=torch.int64).sign()
         return table
 
     def _look_up(self, formula: Formula) -> None:
         if isinstance(formula, syntax.Atom) and not formula.arguments:
-            self._columns[formula.name] = look_up(formula.name, self.names, "name")
+            if (value := constant(formula, self.names.names)) is None:
+                self._columns[formula.name] = look_up(formula.name, self.names, "name")
+            else:
+                self._constants[formula.name] = value
+        elif isinstance(formula, syntax.Equal):
+            raise FormulaError(
+                "`=` and `!=` compare variables. Between names, use iff or xor.", position_of(formula.left)
+            )
         elif isinstance(formula, syntax.Atom | syntax.Quantified):
             place = formula.name if isinstance(formula, syntax.Atom) else formula.variable
-            raise FormulaError("use only names, not, and, or, implies and iff here.", position_of(place))
+            raise FormulaError(
+                "use only names, not, and, xor, or, implies, iff and `exactly one of (...)` here.", position_of(place)
+            )
         for child in formula.children:
             self._look_up(child)
 
-    def _meaning(self, atom: syntax.Atom) -> Test:
+    def _meaning(self, atom: syntax.Atom) -> Test | bool:
         """A group is one variable, which goes by its first column. Any other name is a variable of no and yes."""
+        if atom.name in self._constants:
+            return self._constants[atom.name]
         group = self._groups.get(column := self._columns[atom.name])
         return Test(group[0], len(group), group.index(column)) if group else Test(column, 2, 1)
 

@@ -1,8 +1,9 @@
-"""First-order formulas as plain trees. In Python, `~`, `&`, `|` and `>>` are not, and, or and implies."""
+"""First-order formulas as plain trees. In Python, `~`, `&`, `^`, `|` and `>>` are not, and, xor, or and implies."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from ctx_core import CtxError
 
@@ -46,7 +47,7 @@ def quoted(name: str) -> str:
 
 @dataclass(frozen=True)
 class Formula:
-    """A node of a formula's tree. Build one with `parse`, or from an `Atom` with `~`, `&`, `|`, `>>` and `iff`."""
+    """A node of a formula's tree. Build one with `parse`, or from an `Atom` with `~ & ^ | >>` and `iff`."""
 
     depth: int = field(init=False, default=0, repr=False, compare=False)
 
@@ -72,6 +73,9 @@ class Formula:
     def __or__(self, other: "Formula") -> "Formula":
         return Or((*self.parts, other) if isinstance(self, Or) else (self, other))
 
+    def __xor__(self, other: "Formula") -> "Formula":
+        return Xor(self, other)
+
     def __rshift__(self, other: "Formula") -> "Formula":
         return Implies(self, other)
 
@@ -82,12 +86,15 @@ class Formula:
         raise TypeError("Python's `and`, `or` and `not` cannot join formulas. Use &, | and ~.")
 
     def _operand(self) -> str:
-        return str(self) if isinstance(self, Atom | Not) else f"({self})"
+        return str(self) if isinstance(self, Atom | Not | ExactlyOneOf) else f"({self})"
 
 
 @dataclass(frozen=True)
 class Atom(Formula):
-    """An argument is a variable if a quantifier binds it, and otherwise the name of a member of its sort."""
+    """An argument is a variable if a quantifier binds it, and otherwise the name of a member of its sort.
+
+    `Atom("true")` and `Atom("false")` are the constants, unless something else has that name.
+    """
 
     name: str
     arguments: tuple[str, ...] = ()
@@ -100,6 +107,17 @@ class Atom(Formula):
 
     def __str__(self) -> str:
         return quoted(self.name) + (f"({', '.join(map(quoted, self.arguments))})" if self.arguments else "")
+
+
+@dataclass(frozen=True)
+class Equal(Formula):
+    """`Equal("x", "y")`: a variable stands for the same member as another variable, or as a member's name."""
+
+    left: str
+    right: str
+
+    def __str__(self) -> str:
+        return f"{quoted(self.left)} = {quoted(self.right)}"
 
 
 @dataclass(frozen=True)
@@ -134,6 +152,13 @@ class Or(Junction):
     pass
 
 
+class ExactlyOneOf(Junction):
+    """`ExactlyOneOf((a, b, c))`: one of the parts holds, and no other."""
+
+    def __str__(self) -> str:
+        return f"exactly one of ({', '.join(map(str, self.parts))})"
+
+
 @dataclass(frozen=True)
 class Conditional(Formula):
     left: Formula
@@ -155,10 +180,15 @@ class Iff(Conditional):
     pass
 
 
+class Xor(Conditional):
+    pass
+
+
 @dataclass(frozen=True)
 class Quantified(Formula):
     """Without a `sort`, the variable ranges over the sort of the first argument that it fills."""
 
+    word: ClassVar[str]
     variable: str
     body: Formula
     sort: str | None = None
@@ -169,12 +199,22 @@ class Quantified(Formula):
 
     def __str__(self) -> str:
         sort = "" if self.sort is None else f" in {quoted(self.sort)}"
-        return f"{type(self).__name__.lower()} {quoted(self.variable)}{sort}: {self.body}"
+        return f"{self.word} {quoted(self.variable)}{sort}: {self.body}"
 
 
 class ForAll(Quantified):
     """`ForAll("x", body, sort)`: the `and` of the body over the sort's members."""
 
+    word = "forall"
+
 
 class Exists(Quantified):
     """`Exists("x", body, sort)`: the `or` of the body over the sort's members."""
+
+    word = "exists"
+
+
+class ExactlyOne(Quantified):
+    """`ExactlyOne("x", body, sort)`: the body holds for one member of the sort, and for no other."""
+
+    word = "exactly one"

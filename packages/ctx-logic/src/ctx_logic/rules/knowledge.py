@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ctx_core.hierarchy import Hierarchy
 from ctx_core.tables import name_key
+from ctx_logic.formulas.declarations import Logits
 from ctx_logic.formulas.vocabulary import Vocabulary
 from ctx_logic.readers.attributes import Attributes
 
@@ -66,7 +67,11 @@ class Knowledge:
         hypernyms = [f"{name}.group" if name_key(name) in taken else name for name in self.hypernyms]
         taken |= set(map(name_key, hypernyms))
         attributes = [f"{name}.attribute" if name_key(name) in taken else name for name in self.attributes]
-        predicates = {"isA": ["images", "concepts"], "inside": ["images", "sets"], "member": ["classes", "sets"]}
+        predicates = {
+            "isA": Logits("images", "concepts"),
+            "inside": Logits("images", "sets"),
+            "member": Logits("classes", "sets"),
+        }
         members = {"classes": self.classes, "hypernyms": hypernyms, "attributes": attributes}
         sets = hypernyms + attributes
         return Vocabulary(predicates, members | {"sets": sets, "concepts": self.classes + sets})
