@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ctx_core.backbones import Backbone
-from ctx_core.concepts.batches import Stream
+from ctx_core.concepts.batches import Batch, Stream
 from ctx_core.concepts.concept import Concept
 from ctx_core.concepts.decisions import Decisions, Wishes, decide, verdict_on
 from ctx_core.concepts.examples import Examples
@@ -47,13 +47,25 @@ class Library:
         device: str = "auto",
         precision: str = "auto",
     ) -> None:
-        self._runtime = Runtime.choose(device, precision)
-        stream = Stream.of(concept, images, backbone, self._runtime)
-        self._encoder, self._context = concept.encoder, context_for(concept, stream.sample()[0], self._runtime)
-        batches = list(stream)
+        runtime = Runtime.choose(device, precision)
+        stream = Stream.of(concept, images, backbone, runtime)
+        self._hold(concept, stream.sample()[0], list(stream), runtime)
+        self.skipped = stream.skipped
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, concept: Concept, sample: Features, batches: Sequence[Batch], runtime: Runtime) -> "Library":
+        """From images that are already encoded, and the sample of them that is their context."""
+        library = cls.__new__(cls)
+        library._hold(concept, sample, batches, runtime)
+        library.skipped = []
+        return library
+
+    def _hold(self, concept: Concept, sample: Features, batches: Sequence[Batch], runtime: Runtime) -> None:
+        self._runtime, self._encoder, self._context = runtime, concept.encoder, context_for(concept, sample, runtime)
         self.images = [image for batch in batches for image in batch.images]
         self.digests = [digest for batch in batches for digest in batch.digests]
-        self.features, self.skipped = Features.join([batch.features[0] for batch in batches]), stream.skipped
+        self.features = Features.join([batch.features[0] for batch in batches])
         self._starts = torch.cat([batch.starts for batch in batches])
         self._rows, self._packed = rows_by(self.digests), pack_digests(self.digests)
         self._placed = functools.cache(self._place)
