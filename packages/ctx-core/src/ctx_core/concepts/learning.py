@@ -6,8 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
 from ctx_core.backbones import Backbone, BackboneId
 from ctx_core.classifiers.auto.classifier import NAMES
@@ -23,7 +21,7 @@ from ctx_core.concepts.fitting import fitted
 from ctx_core.concepts.listing import Listing, list_examples
 from ctx_core.concepts.review import Review
 from ctx_core.concepts.searching import ConceptSearch, context_for, query_for
-from ctx_core.concepts.words import embed_words, word_space
+from ctx_core.concepts.words import word_features, word_space
 from ctx_core.datasets.base import Embedded
 from ctx_core.datasets.inputs import Data, as_paths
 from ctx_core.errors import CtxError
@@ -35,7 +33,6 @@ from ctx_core.runtime import Runtime
 from ctx_core.search.alone import fit_alone
 from ctx_core.search.context import LEAST_LIBRARY
 from ctx_core.storage.outputs import check_apart
-from ctx_core.tables import name_key
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +96,7 @@ def learn(
     elif chosen.name != DEFAULT_CLASSIFIER:
         raise CtxError(f"The `classifier` {chosen.name} needs both `pos` and `neg`.")
     else:
-        concept.class_names = {SIDES[1]: _likely_names(concept, runtime)}
+        concept.class_names = {SIDES[1]: likely_names(concept, runtime)}
     if library is not None:
         _remember(
             concept, review, Stream([library], concept.backbones, [encoder], runtime, concept.reads_regions), runtime
@@ -129,10 +126,8 @@ def _as_said(
     runtime: Runtime,
 ) -> Concept:
     """The words and the examples as features, with nothing fitted yet."""
-    words, layout = (
-        _word_features(listing, text, classifier.hints, encoder, runtime),
-        encoder and encoder.region_layout(),
-    )
+    words = word_features([] if listing.binary else listing.classes, text, classifier.hints, encoder, runtime)
+    layout = encoder and encoder.region_layout()
     parts, review = [earlier.examples] if earlier else [], None
     if earlier and not (layout and layout.key == earlier.layout_key):
         parts[0] = earlier.examples._replace(features=earlier.examples.features._replace(regions=None))
@@ -163,22 +158,7 @@ def _as_said(
     )
 
 
-def _word_features(
-    listing: Listing, text: str | None, hints: Sequence[str], encoder: Backbone | None, runtime: Runtime
-) -> Tensor | None:
-    """[C, D]: of the text, or else of the hints together, or of each class's name."""
-    if text:
-        return F.pad(embed_words([text], encoder, runtime), (0, 0, 1, 0))
-    if not (encoder and encoder.has_text):
-        return None
-    if not listing.binary:
-        return embed_words([name_key(name) or name for name in listing.classes], encoder, runtime)
-    return (
-        F.pad(F.normalize(embed_words(hints, encoder, runtime).sum(0, keepdim=True)), (0, 0, 1, 0)) if hints else None
-    )
-
-
-def _likely_names(concept: Concept, runtime: Runtime) -> list[str]:
+def likely_names(concept: Concept, runtime: Runtime) -> list[str]:
     weights = fit_alone(query_for(concept, 1), word_space(concept.encoder, runtime)).words
     best = [] if weights is None else [vocabulary().names[index] for index in weights.topk(2 * NAMES).indices]
     return list(dict.fromkeys([concept.text, *best] if concept.text else best))[:NAMES]

@@ -14,7 +14,7 @@ ENOUGH_OTHERS = 300  # among three or more classes, each is set against this man
 def sides_of(labels: Tensor, binary: bool) -> Tensor:
     """[H, S] on the CPU, from labels [S]: 1 for the row's class, 0 for the rest, -1 for those that it does without."""
     labels = labels.cpu()
-    if binary:
+    if binary or not len(labels):
         return labels[None]
     sides = F.one_hot(labels).T.contiguous()
     for side in sides if len(sides) > 2 else ():
