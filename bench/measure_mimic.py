@@ -10,7 +10,7 @@ from pathlib import Path
 import ctx_core
 from ctx_core.classifiers import SVM, normalized
 from ctx_core.evaluation import accuracy, score_episodes
-from ctx_core.evaluation.protocol import TestSet
+from ctx_core.evaluation.test_set import TestSet
 
 backbone, *paths = sys.argv[1:]
 for path in paths:

@@ -9,7 +9,8 @@ from scipy.stats import chisquare
 from ctx_core import Classes, CtxError, Embedded, ImageRef
 from ctx_core.datasets import Problem
 from ctx_core.episodes import ClassSampler, ProblemSampler, problem_episodes
-from ctx_core.episodes.classes import _distinct, distinct_images, split_classes
+from ctx_core.episodes.classes import distinct_images, split_classes
+from ctx_core.episodes.draws import distinct
 
 
 def classes_of(*sizes):
@@ -97,6 +98,6 @@ def test_training_problems_keep_their_queries():
 @pytest.mark.parametrize("size", [7, 17, 100, 333])
 def test_a_draw_is_a_position_among_the_values_left(size):
     positions = torch.randint(1 << 62, (3, size), generator=torch.Generator()) % (400 - torch.arange(size))
-    for drawn, own in zip(_distinct(torch.full((3,), 400), size, torch.Generator()), positions, strict=True):
+    for drawn, own in zip(distinct(torch.full((3,), 400), size, torch.Generator()), positions, strict=True):
         left = list(range(400))
         assert drawn.tolist() == [left.pop(position) for position in own]

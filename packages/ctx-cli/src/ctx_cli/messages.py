@@ -13,6 +13,7 @@ SPELLINGS = {
     "hints": "--hint",
     "norms": "--norm",
     "flips": "--flip",
+    "prompts": "--prompt",
     "options": "the dataset's options",
     "clear_store()": "`ctx cache --clear`",
 }

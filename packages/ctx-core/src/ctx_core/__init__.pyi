@@ -1,6 +1,8 @@
 from .backbones import Backbone as Backbone
 from .classifiers import BaseClassifier as BaseClassifier
 from .classifiers import Classifier as Classifier
+from .classifiers import MulticlassClassifier as MulticlassClassifier
+from .classifiers import Ways as Ways
 from .concepts import Concept as Concept
 from .concepts import ConceptSet as ConceptSet
 from .concepts import Library as Library

@@ -2,6 +2,7 @@
 
 import random
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,15 @@ import safetensors.torch
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn import functional as F
 
+import ctx_ops
 from ctx_core import storage
 from ctx_core.backbones import Backbone
 from ctx_core.classifiers import Classifier
-from ctx_core.classifiers.base import BaseClassifier
+from ctx_core.classifiers.base import BaseClassifier, with_defaults
 from ctx_core.classifiers.normalization import normalized
+from ctx_core.classifiers.ways import ClassNames, Ways
 from ctx_core.datasets import Classes, Reader, ReadOptions
 from ctx_core.datasets.inputs import Data, as_dataset, listed
 from ctx_core.datasets.recognition import with_settings
@@ -34,39 +38,88 @@ MOST_STORED = 12_000
 
 
 def check_classifier(classifier: Classifier, channels: int = 24, tolerance: float = 1e-3) -> None:
-    """Shapes, padding, the order of supports, and independence from batching and from other queries."""
-    generator = torch.Generator().manual_seed(0)
-    support, query, junk = (torch.randn(5, rows, channels, generator=generator) for rows in (9, 3, 2))
+    """Shapes, padding, the order of supports and of classes, and independence from batching and from other queries.
+
+    It tries yes or no, and three ways without and with their names.
+    """
+    generator, own = torch.Generator().manual_seed(0), with_defaults(classifier)
+    support, query = (torch.randn(5, rows, channels, generator=generator) for rows in (9, 3))
     labels = side_labels(5, 4, 5)
     support += labels[..., None]
-    inputs = (support, labels, query)
-    originals = [tensor.clone() for tensor in inputs]
-    scores = classifier(*inputs)
+    if not own.needs_names:
+        _check_scores(own, [support, labels, query], "[B, Q]", [5, 3], own, tolerance)
+        _require(
+            bool(own(support[:, 3:5], labels[:, 3:5], query).isfinite().all()),
+            "one support a side must give finite scores",
+        )
 
-    _require(scores.shape == (5, 3), f"scores must be [B, Q] = [5, 3], not {list(scores.shape)}")
-    _require(scores.is_floating_point() and bool(scores.isfinite().all()), "scores must be finite floats")
-    _require(all(map(torch.equal, inputs, originals)), "the inputs must not be changed")
+    text = F.normalize(torch.randn(7, channels, generator=generator), dim=1)
+    names = ClassNames(["cat", "dog", "tree", "boat", "red car", "bird", "house"], lambda: text)
+    classes = torch.rand(5, 7, generator=generator).argsort()[:, :3, None]
+    for class_names in [names] if own.needs_names else [None, names]:
+        _check_ways(
+            own,
+            class_names,
+            [support, torch.tensor([2, 2, 2, 2, 1, 1, 0, 0, 0]).repeat(5, 1), query, classes],
+            tolerance,
+        )
 
-    def same(other: Tensor, promise: str) -> None:
-        _require(torch.allclose(other, scores, rtol=tolerance, atol=tolerance), f"scores must not depend on {promise}")
-
-    same(classifier(*inputs), "earlier calls")
-    order = torch.randperm(9, generator=generator)
-    same(classifier(support[:, order], labels[:, order], query), "the order of the supports")
-    padding = labels.new_full((5, 2), -1)
-    same(classifier(torch.cat([100 * junk, support], 1), torch.cat([padding, labels], 1), query), "padding")
-    same(torch.cat([classifier(*(part[i, None] for part in inputs)) for i in range(5)]), "the other episodes")
-    same(torch.cat([classifier(support, labels, one) for one in query.split(1, 1)], 1), "the other queries")
-    one_each = classifier(support[:, 3:5], labels[:, 3:5], query)
-    _require(bool(one_each.isfinite().all()), "one support a side must give finite scores")
-
-    if isinstance(classifier, BaseClassifier):
+    if isinstance(classifier, BaseClassifier) and not own.needs_names:
         state = classifier.fit(support[0], labels[:1])
         stored = safetensors.torch.load(storage.serialize("state", state, {}))
         fitted = classifier.score(stored, support[0], labels[:1], query[0])
         direct = normalized(classifier, classifier.default_norm)(support[:1], labels[:1], query[:1]).T
         _require(fitted.shape == (3, 1), f"`score` must give [N, H] = [3, 1], not {list(fitted.shape)}")
         _require(torch.allclose(fitted, direct, tolerance, tolerance), "`fit` and `score` must agree with calling it")
+
+
+def _check_ways(classifier: BaseClassifier, names: ClassNames | None, inputs: list[Tensor], tolerance: float) -> None:
+    def call(support: Tensor, labels: Tensor, query: Tensor, classes: Tensor) -> Tensor:
+        return classifier.multiclass(support, labels, query, Ways(3, names, classes if names else None))
+
+    scores = _check_scores(call, inputs, "[B, Q, C]", [5, 3, 3], classifier, tolerance)
+    support, labels, query, classes = inputs
+    turned = call(support, (labels + 1) % 3, query, classes.roll(1, 1)).roll(-1, 2)
+    _require(torch.allclose(turned, scores, tolerance, tolerance), "scores must not depend on the order of the classes")
+    one_each = call(support[:, 3::2], labels[:, 3::2], query, classes)
+    _require(bool(one_each.isfinite().all()), "one support a class must give finite scores")
+    if not classifier.norm:
+        fused = classifier.standardized_multiclass(support, labels, query, Ways(3, names, classes if names else None))
+        support, query = ctx_ops.standardize(support, query)
+        plain = call(support, labels, query, classes)
+        _require(torch.allclose(fused, plain, tolerance, tolerance), "`standardized_multiclass` must only standardize")
+
+
+def _check_scores(
+    call: Callable[..., Tensor],
+    inputs: list[Tensor],
+    axes: str,
+    shape: list[int],
+    classifier: BaseClassifier,
+    tolerance: float,
+) -> Tensor:
+    """The promises of any scores. `inputs` are support, labels, query and perhaps more for each episode."""
+    generator, originals = torch.Generator().manual_seed(0), [tensor.clone() for tensor in inputs]
+    scores = call(*inputs)
+    _require(list(scores.shape) == shape, f"scores must be {axes} = {shape}, not {list(scores.shape)}")
+    _require(scores.is_floating_point() and bool(scores.isfinite().all()), "scores must be finite floats")
+    _require(all(map(torch.equal, inputs, originals)), "the inputs must not be changed")
+
+    def same(other: Tensor, promise: str) -> None:
+        _require(torch.allclose(other, scores, rtol=tolerance, atol=tolerance), f"scores must not depend on {promise}")
+
+    support, labels, query, *more = inputs
+    same(call(*inputs), "earlier calls")
+    order = torch.randperm(support.shape[1], generator=generator)
+    same(call(support[:, order], labels[:, order], query, *more), "the order of the supports")
+    junk, padding = 100 * torch.randn(support[:, :2].shape, generator=generator), torch.full_like(labels[:, :2], -1)
+    same(call(torch.cat([junk, support], 1), torch.cat([padding, labels], 1), query, *more), "padding")
+    same(torch.cat([call(*(part[i, None] for part in inputs)) for i in range(len(support))]), "the other episodes")
+    if classifier.transductive:
+        same(call(support, labels, query.roll(1, 1), *more).roll(-1, 1), "the order of the queries")
+    else:
+        same(torch.cat([call(support, labels, one, *more) for one in query.split(1, 1)], 1), "the other queries")
+    return scores
 
 
 def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:

@@ -3,18 +3,14 @@
 import csv
 import io
 import itertools
-import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from ctx_core import CtxError
+from ctx_cli.render.receipts import is_unchanged, keep_receipt
 from ctx_core.concepts import Prediction, Ranking
-from ctx_core.concepts.decisions import NONE
-from ctx_core.storage import digest_of, file_fingerprint, write_bytes
+from ctx_core.predictors import NONE
 from ctx_core.storage.outputs import Output
-from ctx_core.storage.store import cache_folder
 
 FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r", "\n")
 HEADER = ",".join(Prediction._fields)
@@ -24,9 +20,8 @@ TIME_CELL, TAG_CELL = re.compile(r"(\d+\.\d{3})?"), re.compile(r"[01]\.\d{6}")  
 
 def _is_ours(path: Path) -> bool:
     """A column, a note or a corrected label makes it the user's."""
-    with suppress(OSError):  # where this machine wrote it, any change at all is seen
-        if _receipt(path).read_text() != file_fingerprint(path):
-            return False
+    if is_unchanged(path) is False:  # where this machine wrote it, any change at all is seen
+        return False
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         if file.read(len(HEADER)) != HEADER:
             return False
@@ -65,12 +60,7 @@ CSV = Output("--csv", "ranking", _is_ours)
 def write_csv(path: Path, ranking: Ranking, top: int | None, force: bool) -> None:
     with CSV.writing(path, force) as partial, partial.open("wb") as file:
         file.writelines(csv_blocks(ranking, top))
-    with suppress(CtxError):
-        write_bytes(_receipt(path), file_fingerprint(path).encode())
-
-
-def _receipt(path: Path) -> Path:
-    return cache_folder() / "written" / digest_of(os.fsencode(path.resolve())).hex()
+    keep_receipt(path)
 
 
 def csv_blocks(ranking: Ranking, top: int | None) -> Iterator[bytes]:
@@ -83,13 +73,13 @@ def csv_blocks(ranking: Ranking, top: int | None) -> Iterator[bytes]:
 def _rows(ranking: Ranking, top: int | None) -> Iterator[list[object]]:
     """A spreadsheet would run a cell that starts like a formula, so such a path gets ./ and such a label gets '."""
     timed = ranking.n_videos > 0
-    tags = [f"{tag} (concept)" if tag in (*Prediction._fields, TIME) else _inert(tag, "'") for tag in ranking.tags]
+    tags = [f"{tag} (concept)" if tag in (*Prediction._fields, TIME) else inert(tag, "'") for tag in ranking.tags]
     yield [*Prediction._fields, *[TIME] * timed, *tags]
     for each in ranking.top(top):
         path, label, probability, match, unfamiliar = each
         # A likely image that the threshold left out gets an exponent, to tell it from a match that the user undid.
         number = f"{probability:.6g}" if match or probability <= 0.5 else f"{probability:.5e}"
-        row: list[object] = [_inert(path, "./"), _inert(label, "'"), number, int(match), int(unfamiliar)]
+        row: list[object] = [inert(path, "./"), inert(label, "'"), number, int(match), int(unfamiliar)]
         if timed:
             row.append("" if each.time is None else f"{each.time:.3f}")
         if tags:
@@ -97,5 +87,5 @@ def _rows(ranking: Ranking, top: int | None) -> Iterator[list[object]]:
         yield row
 
 
-def _inert(text: str, prefix: str) -> str:
+def inert(text: str, prefix: str) -> str:
     return prefix + text if text.lstrip(" ").startswith(FORMULA_MARKS) else text

@@ -11,6 +11,7 @@ from torch import Tensor
 
 import ctx_ops
 from ctx_core.backbones import Backbone
+from ctx_core.classifiers.ways import Ways
 from ctx_core.errors import CtxError
 
 State = dict[str, Tensor]
@@ -34,6 +35,8 @@ class BaseClassifier(ABC):
 
     norm: str | None = None  # if it takes raw features and normalizes them itself, a word for how
     calibrated = False  # whether its scores are logits for queries that are as often positive as negative
+    transductive = False  # whether a query's score may depend on its episode's other queries
+    needs_names = False  # whether it works only on N-way episodes whose classes' names can be read
 
     # ctx sets these before the first call.
     name = ""
@@ -54,6 +57,15 @@ class BaseClassifier(ABC):
         support, query = ctx_ops.standardize(support, query, labels >= 0)
         return self(support, labels, query)
 
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        """Scores [B, Q, C] for labels from 0 to C - 1; the highest wins. By default, each class against the rest."""
+        return torch.stack([self(support, side, query) for side in ways.against_the_rest(labels)], -1)
+
+    def standardized_multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        """As `standardized`, for `multiclass`."""
+        support, query = ctx_ops.standardize(support, query, labels >= 0)
+        return self.multiclass(support, labels, query, ways)
+
     def fit(self, support: Tensor, sides: Tensor) -> State:
         """What `score` needs besides the examples. It is computed once, and the concept's file keeps it."""
         return {}
@@ -66,6 +78,17 @@ class BaseClassifier(ABC):
     def names(self, support: Tensor, sides: Tensor) -> list[list[str]] | None:
         """For each row of `sides`, words for its positives, best first. None leaves the naming to ctx."""
         return None
+
+
+class MulticlassClassifier(BaseClassifier):
+    """A classifier that is written for N classes. Yes or no is the case of two."""
+
+    @abstractmethod
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        """Scores [B, Q, C] for labels from 0 to C - 1, or -1 for padding. The highest wins."""
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor, /) -> Tensor:
+        return self.multiclass(support, labels, query, Ways(2)).diff()[..., 0]
 
 
 @runtime_checkable
@@ -98,6 +121,6 @@ def with_defaults(classifier: Classifier) -> BaseClassifier:
 def checked_scores(name: str, scores: Tensor, shape: Sequence[int]) -> Tensor:
     if scores.shape != tuple(shape):
         raise CtxError(f"The classifier {name} gave shape {list(scores.shape)}, not {list(shape)}.")
-    if not scores.isfinite().all():
+    if not (scores.sum().isfinite() or scores.isfinite().all()):  # the sum is quicker, but may overflow
         raise CtxError(f"The classifier {name} gave NaN or infinite scores.")
     return scores

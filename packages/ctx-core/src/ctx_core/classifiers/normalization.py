@@ -1,11 +1,13 @@
 """The four ways to normalize features before classifying them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
 from torch.nn import functional as F
 
-from ctx_core.classifiers.base import Classifier, with_defaults
+from ctx_core.classifiers.base import BaseClassifier, Classifier, with_defaults
+from ctx_core.classifiers.ways import Ways
 from ctx_core.errors import CtxError, unknown_name
 
 NORMS = ("support", "none", "l2", "train")
@@ -26,7 +28,7 @@ class Statistics(NamedTuple):
         return (features - self.mean) / (self.std + EPSILON)
 
 
-def normalized(classifier: Classifier, norm: str, statistics: Statistics | None = None) -> Classifier:
+def normalized(classifier: Classifier, norm: str, statistics: Statistics | None = None) -> BaseClassifier:
     """`classifier` behind a normalization, unless it has its own.
 
     `support` is (f - mean) / (std + 1e-4) per channel over the episode's supports, `train` the same with
@@ -37,13 +39,35 @@ def normalized(classifier: Classifier, norm: str, statistics: Statistics | None 
         return classifier
     if norm not in NORMS:
         raise unknown_name("`norms`", norm, NORMS)
+    if norm == "support":
+        return _Standardized(classifier, norm)
     if norm == "l2":
-        return lambda support, labels, query: classifier(
-            F.normalize(support, dim=-1), labels, F.normalize(query, dim=-1)
-        )
-    if norm == "train":
-        if statistics is None:
-            raise CtxError("`norms='train'` needs a dataset with a training split.")
-        standardize = statistics.standardize
-        return lambda support, labels, query: classifier(standardize(support), labels, standardize(query))
-    return classifier.standardized
+        return _Transformed(classifier, norm, lambda features: F.normalize(features, dim=-1))
+    if statistics is None:
+        raise CtxError("`norms='train'` needs a dataset with a training split.")
+    return _Transformed(classifier, norm, statistics.standardize)
+
+
+class _Normalized(BaseClassifier):
+    def __init__(self, inner: BaseClassifier, norm: str) -> None:
+        self.inner, self.norm, self.transductive, self.needs_names = inner, norm, inner.transductive, inner.needs_names
+
+
+class _Standardized(_Normalized):
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor, /) -> Tensor:
+        return self.inner.standardized(support, labels, query)
+
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        return self.inner.standardized_multiclass(support, labels, query, ways)
+
+
+class _Transformed(_Normalized):
+    def __init__(self, inner: BaseClassifier, norm: str, transform: Callable[[Tensor], Tensor]) -> None:
+        super().__init__(inner, norm)
+        self.transform = transform
+
+    def __call__(self, support: Tensor, labels: Tensor, query: Tensor, /) -> Tensor:
+        return self.inner(self.transform(support), labels, self.transform(query))
+
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        return self.inner.multiclass(self.transform(support), labels, self.transform(query), ways)

@@ -4,10 +4,11 @@ from torch import Tensor
 
 import ctx_ops
 from ctx_core.classifiers.base import BaseClassifier
+from ctx_core.classifiers.ways import Ways
 
 
 class Prototype(BaseClassifier):
-    """cos(query, mean of the positives) - cos(query, mean of the negatives)"""
+    """cos(query, the positives' mean) - cos(query, the negatives' mean); among N classes, the cosine to each mean."""
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor, standardize: bool = False) -> Tensor:
         cosines = ctx_ops.prototype_scores(support, labels, query, standardize=standardize)  # [B, Q, 2]
@@ -15,3 +16,9 @@ class Prototype(BaseClassifier):
 
     def standardized(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         return self(support, labels, query, standardize=True)
+
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        return ctx_ops.prototype_scores(support, labels, query, ways.size, standardize=False)
+
+    def standardized_multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        return ctx_ops.prototype_scores(support, labels, query, ways.size, standardize=True)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 import ctx_ops
 from ctx_core.classifiers.base import BaseClassifier
+from ctx_core.classifiers.ways import Ways
 
 
 class SVM(BaseClassifier):
@@ -14,6 +15,11 @@ class SVM(BaseClassifier):
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         return distance_to_hyperplane(query, *ctx_ops.svm_fit(support, labels, self.c))
+
+    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        """Each class against the rest, by w.z + b as is usual: the classes' margins differ."""
+        w, b = zip(*(ctx_ops.svm_fit(support, side, self.c) for side in ways.against_the_rest(labels)), strict=True)
+        return query @ torch.stack(w, -1) + torch.stack(b, -1)[:, None]
 
 
 def distance_to_hyperplane(query: Tensor, w: Tensor, b: Tensor) -> Tensor:

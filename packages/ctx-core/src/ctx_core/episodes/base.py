@@ -1,5 +1,6 @@
 """A batch of episodes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
@@ -21,6 +22,15 @@ class Episodes:
 
     def __len__(self) -> int:
         return len(self.support)
+
+    @property
+    def ways(self) -> int:
+        return 2
+
+    def namer(self) -> Callable[[int], str]:
+        """From an episode's number to its problem's name. It does not keep the episodes in memory."""
+        names, problem = self.names, self.problem
+        return lambda episode: names[problem[episode]]
 
     def with_shots(self, shots: tuple[int, int], generator: torch.Generator) -> "Episodes":
         """With a random `shots[0]` of the positive supports and `shots[1]` of the negative ones."""

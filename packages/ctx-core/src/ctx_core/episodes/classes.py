@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from ctx_core.datasets import Classes, Embedded
 from ctx_core.datasets.base import ROLES
 from ctx_core.episodes.base import Episodes, side_labels
+from ctx_core.episodes.draws import distinct
 from ctx_core.errors import CtxError
 from ctx_core.features.copies.grouping import originals
 from ctx_core.hierarchy import read_hierarchy
@@ -23,7 +24,6 @@ from ctx_core.storage.digests import digest_of, rows_by
 Members = dict[str, list[int]]  # by class, rows of the feature matrix
 SHOTS, QUERIES = 6, 4
 UNSEEN_SHARE, TEST_SHARE, VALIDATION_SHARE = 0.25, 0.25, 0.15
-SHORT_DRAW = 16  # up to this many draws, a plain loop is faster than merging halves
 log = logging.getLogger(__name__)
 
 
@@ -144,19 +144,26 @@ class ClassSampler(nn.Module):
         return self._draw(concept, SHOTS + 1, None)
 
     def episodes(
-        self, count: int, shots: tuple[int, int], generator: torch.Generator, supports: "ClassSampler | None" = None
+        self,
+        count: int,
+        shots: tuple[int, int],
+        generator: torch.Generator,
+        supports: "ClassSampler | None" = None,
+        queries: int | None = None,
     ) -> Episodes:
-        """Test episodes, with each concept in turn and up to four queries a side.
+        """Test episodes, with each concept in turn and `queries` a side. The default is up to four.
 
         `supports`, with other images of the same concepts, gives the supports in place of this sampler.
         """
         concept = torch.arange(count) % len(self.concepts)
         if supports is None:
-            queries = min(QUERIES, self._spare(shots, 1))
+            spare = self._spare(shots, queries or 1)
+            queries = queries or min(QUERIES, spare)
             images = self._draw(concept, queries + max(shots), generator)
         else:
             supports._spare(shots, 0)
-            queries = min(QUERIES, self._spare((0, 0), 1))
+            spare = self._spare((0, 0), queries or 1)
+            queries = queries or min(QUERIES, spare)
             drawn = self._draw(concept, queries, generator), supports._draw(concept, max(shots), generator)
             images = torch.cat(drawn, 2)
         support = torch.cat([images[:, side, queries : queries + shots[side]] for side in (0, 1)], 1)
@@ -169,36 +176,17 @@ class ClassSampler(nn.Module):
         room = self.ranges[:, 1::2] - torch.tensor(shots)
         if room.min() < queries:
             index, side = divmod(int(room.argmin()), 2)
+            asked = f" and {queries} `queries`" if queries > 1 else " and a query" * queries
             raise CtxError(
                 f"The class {self.concepts[index]} has {int(self.ranges[index, 1 + 2 * side])} usable "
-                f"{('images', 'negatives')[side]}, too few for {shots[side]} supports{' and a query' * queries}. "
+                f"{('images', 'negatives')[side]}, too few for {shots[side]} supports{asked}. "
                 "Add images or lower `shots`."
             )
         return int(room.min())
 
     def _draw(self, concept: Tensor, size: int, generator: torch.Generator | None) -> Tensor:
         start, own, family_start, others = self.ranges[concept, :, None].unbind(1)
-        positive, negative = _distinct(torch.cat([own, others], 1), size, generator).unbind(1)
+        positive, negative = distinct(torch.cat([own, others], 1), size, generator).unbind(1)
         negative = family_start + negative
         negative += own * (negative >= start)  # step over the class itself
         return self.rows[torch.stack([start + positive, negative], 1).clamp_(max=len(self.rows) - 1)]
-
-
-def _distinct(limits: Tensor, size: int, generator: torch.Generator | None) -> Tensor:
-    """[..., size] integers below `limits` [...]; the first `limit` of them are distinct, in uniformly random order.
-
-    Draw j is a position among the values that the earlier draws left, so the cost does not grow with the limits.
-    """
-    left = (limits[..., None] - torch.arange(size, device=limits.device)).clamp_(min=1)
-    return _unranked(torch.randint(1 << 62, left.shape, generator=generator, device=limits.device) % left)
-
-
-def _unranked(draws: Tensor) -> Tensor:
-    """Values from positions among the values left (a Lehmer code), in O(size log² size). Overwrites `draws`."""
-    if (size := draws.shape[-1]) <= SHORT_DRAW:
-        for j in reversed(range(size - 1)):
-            draws[..., j + 1 :] += draws[..., j + 1 :] >= draws[..., j, None]
-        return draws
-    early, late = (_unranked(half.contiguous()) for half in draws.chunk(2, -1))
-    free_below = early.sort().values - torch.arange(early.shape[-1], device=draws.device)
-    return torch.cat([early, late + torch.searchsorted(free_below, late, right=True)], -1)

@@ -1,15 +1,11 @@
 """`evaluate`: every classifier, under every normalization, on the same episodes."""
 
-import itertools
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from torch import Tensor
-
-from ctx_core import progress
 from ctx_core.backbones import Backbone, BackboneId
 from ctx_core.classifiers import Classifier, normalized
 from ctx_core.classifiers.base import BaseClassifier, with_defaults
@@ -17,10 +13,10 @@ from ctx_core.classifiers.normalization import NORMS
 from ctx_core.datasets import Dataset, Embedded, ReadOptions
 from ctx_core.datasets.inputs import Data, as_dataset
 from ctx_core.errors import CtxError, unknown_name
-from ctx_core.evaluation.examples import extremes
-from ctx_core.evaluation.protocol import Protocol, TestSet
-from ctx_core.evaluation.rows import Evaluation, Row, mean_of_seeds, mean_of_splits
-from ctx_core.evaluation.scoring import accuracy, score_episodes
+from ctx_core.evaluation.measuring import Line, measure
+from ctx_core.evaluation.protocol import Protocol
+from ctx_core.evaluation.rows import Evaluation, Row, mean_of_seeds
+from ctx_core.evaluation.test_set import TestSet
 from ctx_core.features.embed import with_features
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, load_classifiers
 from ctx_core.resolve.models import Run, load_backbone
@@ -28,15 +24,7 @@ from ctx_core.runtime import Runtime
 from ctx_core.storage.runs import is_run
 
 BASELINES = ("knn", "prototype", "svm")
-
-
-class _Line(NamedTuple):
-    """One line of the table."""
-
-    name: str
-    norm: str
-    classifier: Classifier
-    features: Tensor
+log = logging.getLogger(__name__)
 
 
 def evaluate(
@@ -74,14 +62,17 @@ def evaluate(
     features = embedded.features.to(runtime.device)
     statistics = tests.statistics(features) if "train" in norms else None
 
+    if tests.protocol.class_names and not any(each.backbone and each.backbone.has_text for each in loaded):
+        log.warning("The backbone cannot read text, so no built-in classifier can use `class_names`.")
+
     lines = []
     for each in loaded:
         own = each.backbone if each.run and not made_by else None
         differs = own and own.fingerprint() != embedded.fingerprint
         read = with_features(dataset, own, runtime).features.to(runtime.device) if differs else features
         for norm in [each.norm] if each.norm else dict.fromkeys(norms or [each.default_norm]):
-            lines.append(_Line(each.name, norm, normalized(each, norm, statistics), read))
-    evaluation = _measure(lines, tests, embedded)
+            lines.append(Line(each.name, norm, normalized(each, norm, statistics), read, each.backbone))
+    evaluation = measure(lines, tests, embedded, runtime)
     evaluation.rows += _means_of_seeds(loaded, evaluation.rows)
     return evaluation
 
@@ -96,9 +87,9 @@ def evaluate_trained(
     tests = TestSet(dataset, protocol, {*used, *_used([], dataset)}, needs_training=False)
     baselines, _ = load_classifiers(BASELINES, runtime, made_by=BackboneId())
     features = dataset.features.to(runtime.device)
-    lines = [_Line(b.name, norm, normalized(b, norm), features) for b in baselines for norm in ("none", "support")]
-    lines += [_Line(name, with_defaults(each).norm or "none", each, features) for name, each in trained.items()]
-    return _measure(lines, tests, dataset)
+    lines = [Line(b.name, norm, normalized(b, norm), features) for b in baselines for norm in ("none", "support")]
+    lines += [Line(name, with_defaults(each).norm or "none", each, features) for name, each in trained.items()]
+    return measure(lines, tests, dataset, runtime)
 
 
 def _default_backbone(dataset: Dataset, choices: Sequence[Choice] | None) -> Backbone | None:
@@ -111,32 +102,6 @@ def _used(classifiers: Sequence[BaseClassifier], dataset: Embedded) -> set[bytes
     """What any of the runs involved, as classifier or as backbone, has trained on."""
     paths = {dataset.backbone, *(each.run for each in classifiers)}
     return set().union(*(Run.open(path).used() for path in paths if path and is_run(path)))
-
-
-def _measure(lines: Sequence[_Line], tests: TestSet, dataset: Embedded) -> Evaluation:
-    evaluation = Evaluation([], tests.skipped, {**dataset.details, "backbone": dataset.backbone})
-    conditions = list(dict.fromkeys(itertools.product(tests.protocol.shots, tests.protocol.flips)))
-    with progress.track("Evaluating", len(conditions) * len(lines) * len(tests.splits)) as advance:
-        for shots, flip in conditions:
-            splits = {split: tests.episodes(split, shots, flip) for split in tests.splits}
-            labels = next(iter(splits.values())).labels[0]
-            counts = (int((labels == 1).sum()), int((labels == 0).sum()))
-            outcomes = []
-            for line in lines:
-                rows, scored = [], []
-                for split, episodes in splits.items():
-                    scores = score_episodes(line.classifier, line.features, episodes, line.name)
-                    rows.append(
-                        Row(line.name, line.norm, split, *accuracy(scores, episodes), len(scores), counts, flip)
-                    )
-                    scored.append((episodes, scores))
-                    advance(1)
-                evaluation.rows += [*rows, mean_of_splits(rows)]
-                outcomes.append((evaluation.rows[-1].accuracy, line.name, scored))
-            if (shots, flip) == (tests.protocol.shots[-1], tests.protocol.flips[0]):
-                _, best, scored = max(outcomes, key=lambda outcome: outcome[0])
-                evaluation.galleries = extremes(best, scored, dataset.images)
-    return evaluation
 
 
 def _means_of_seeds(classifiers: Sequence[BaseClassifier], rows: Sequence[Row]) -> list[Row]:

@@ -1,145 +1,89 @@
 """Which episodes a dataset is tested on."""
 
-import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal
 
-import torch
-
-from ctx_core.classifiers.normalization import Statistics
-from ctx_core.datasets import Embedded, Problems
-from ctx_core.episodes import ClassSampler, Episodes, problem_episodes
-from ctx_core.episodes.classes import (
-    SHOTS,
-    Members,
-    declared_split,
-    distinct_images,
-    read_parents,
-    split_classes,
-    with_copies,
-)
+from ctx_core.episodes.classes import SHOTS
 from ctx_core.errors import CtxError
 
 MAX_EPISODES, MAX_SHOTS = 1_000_000, 1000
 MAX_DRAWS = 10_000_000  # episodes times shots: a split's episodes are held in memory
+WAY_SHOTS, UNION_SHOTS = 5, 2  # the defaults: a way, and a class of a union
+PROMPTS = ("a photo of {}",)
 Shots = tuple[int, int]
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Protocol:
-    """Every combination of `shots` and `flips` is tested."""
+    """Every combination of `shots` and `flips` is tested. Without `ways` or a `union`, episodes are yes or no."""
 
-    shots: Sequence[Shots | None] = (None,)  # positives and negatives; None is all of a problem's, or 6 + 6
-    flips: Sequence[int] = (0,)  # supports a side that get the wrong label
-    episodes: int = 2000  # a split, where they are drawn at random
-    seed: int = 0
-    hierarchy: Path | None = None  # a class,parent CSV: negatives come from siblings
+    shots: Sequence[Shots | int | None] = (None,)  # a way, or positives and negatives; None is the default
+    flips: Sequence[int] = (0,)  # supports a way that get the wrong label
+    episodes: int = 2000  # a split and seed, where they are drawn at random
+    seed: int | Sequence[int] = 0
+    hierarchy: Path | None = None  # a class,parent CSV: an episode's classes are siblings
+    ways: int | Literal["all"] | None = None
+    queries: int | None = None  # a way; None is up to 4 for yes or no, and otherwise up to 15
+    union: int = 1  # classes a way
+    class_names: bool = False  # whether classifiers may read them
+    prompts: Sequence[str] = PROMPTS  # sentences with {} for a name
 
     def __post_init__(self) -> None:
         if not 1 <= self.episodes <= MAX_EPISODES:
             raise CtxError(f"`episodes` must be between 1 and {MAX_EPISODES:,}.")
-        if not all(1 <= count <= MAX_SHOTS for shots in self.shots if shots for count in shots):
+        if self.union < 1 or (self.queries is not None and self.queries < 1):
+            raise CtxError("`union` and `queries` must be at least 1.")
+        if not all(1 <= count <= MAX_SHOTS for shots in self.sides if shots for count in shots):
             raise CtxError(f"`shots` must be between 1 and {MAX_SHOTS:,}: no side may be empty.")
-        if self.episodes * self.most_shots > MAX_DRAWS:
+        if self.episodes * len(self.seeds) * (most := max(self.most_shots, self.queries or 0)) > MAX_DRAWS:
+            counted = "shots" if most == self.most_shots else "queries"
             raise CtxError(
-                f"`episodes` times `shots` may be at most {MAX_DRAWS:,}. "
-                f"With {self.most_shots:,} shots, use up to {MAX_DRAWS // self.most_shots:,} episodes."
+                f"`episodes` times `{counted}` may be at most {MAX_DRAWS:,}, over all seeds. "
+                f"With {most:,} {counted}, use up to {MAX_DRAWS // most // len(self.seeds):,} episodes."
             )
-        if min(self.flips) < 0 or not 0 <= self.seed < 2**63:
+        if not self.seeds or min(self.flips) < 0 or not all(0 <= seed < 2**63 for seed in self.seeds):
             raise CtxError("`flips` and `seed` must be between 0 and 2^63.")
+        self._check_ways()
+
+    def _check_ways(self) -> None:
+        if self.ways not in (None, "all") and not (isinstance(self.ways, int) and self.ways >= 2):
+            raise CtxError("`ways` must be a number from 2 up, or all.")
+        if self.multiclass and any(shots[0] != shots[1] for shots in self.sides if shots):
+            raise CtxError("Every way has the same number of supports. Give `shots` as single numbers.")
+        if self.class_names and not self.multiclass:
+            raise CtxError("`class_names` needs `ways`: in a yes-or-no episode, the negatives have no name.")
+        if isinstance(self.prompts, str) or not self.prompts or not all("{}" in prompt for prompt in self.prompts):
+            raise CtxError("Each of `prompts` must be a sentence with {} in place of the class's name.")
+        if tuple(self.prompts) != PROMPTS and not self.class_names:
+            raise CtxError("`prompts` needs `class_names`.")
+
+    @property
+    def multiclass(self) -> bool:
+        return self.ways is not None or self.union > 1
+
+    @property
+    def seeds(self) -> list[int]:
+        return list(dict.fromkeys(self.seed)) if isinstance(self.seed, Sequence) else [self.seed]
+
+    @property
+    def sides(self) -> list[Shots | None]:
+        """`shots` as pairs. None is all of a fixed problem's supports, or 6 + 6."""
+        default = None if not self.multiclass else WAY_SHOTS if self.union == 1 else UNION_SHOTS * self.union
+        counts = (default if shots is None else shots for shots in self.shots)
+        return [(count, count) if isinstance(count, int) else count for count in counts]
 
     @property
     def most_shots(self) -> int:
-        return max(max(shots) if shots else SHOTS for shots in self.shots)
+        return max(max(shots) if shots else SHOTS for shots in self.sides)
 
-
-class TestSet:
-    """The test splits of a dataset, without the labelled images and the whole problems whose digests are in `used`."""
-
-    def __init__(self, dataset: Embedded, protocol: Protocol, used: Collection[bytes], needs_training: bool) -> None:
-        self.protocol, self.skipped = protocol, list(dataset.skipped)
-        self.training_rows: list[int] = []
-        self.splits: dict[str, Episodes | ClassSampler] = {}
-        self._supports: dict[str, ClassSampler] = {}  # for the splits that give only the queries
-        spent = set(with_copies(dataset, (row for row, digest in enumerate(dataset.digests) if digest in used)))
-        if isinstance(layout := dataset.layout, Problems):
-            self._add_problems(layout, spent)
-        else:
-            members, ambiguous = distinct_images(dataset)
-            self.skipped += ambiguous
-            if copies := len(dataset.images) - len(ambiguous) - sum(map(len, members.values())):
-                log.info("Left out %d copies and near copies of other images.", copies)
-            self._add_classes(members, layout.splits, spent, needs_training)
-        if not self.splits and spent:
-            raise CtxError(
-                f"Too little is left to test on: training used {len(spent):,} of these {len(dataset.images):,} images. "
-                "Evaluate on other images, or train on a folder that has train and test splits."
-            )
-        if not self.splits:
-            raise CtxError("This dataset has no complete test problems.")
-
-    def _add_problems(self, layout: Problems, spent: set[int]) -> None:
-        if self.protocol.hierarchy:
-            raise CtxError("`hierarchy` applies to labelled images, and this dataset has fixed problems.")
-        self.training_rows = sorted({i for p in layout.splits.get("train", []) for i in p.positives + p.negatives})
-        for split, problems in layout.with_role("test").items():
-            # A benchmark may share some photos between its splits, and keeps its protocol.
-            if new := [problem for problem in problems if not spent.issuperset(problem.positives + problem.negatives)]:
-                self.splits[split] = problem_episodes(new, layout.every_query)
-            if len(new) < len(problems):
-                log.info("Left out %d problems of %s that training used.", len(problems) - len(new), split)
-
-    def _add_classes(self, members: Members, splits: list[str] | None, spent: set[int], needs_training: bool) -> None:
-        parents, declared = read_parents(self.protocol.hierarchy, list(members)), declared_split(members, splits)
-        if not (declared or spent or needs_training):
-            self.splits["all"] = ClassSampler(members, parents)
-            return
-        tests = declared.test if declared else members if spent else split_classes(members).test
-        held_out = {name: new for name, rows in tests.items() if (new := [i for i in rows if i not in spent])}
-        rest = {name: sorted(set(rows) - set(held_out.get(name, ()))) for name, rows in members.items()}
-        self.training_rows = sorted(i for rows in (declared.train if declared else rest).values() for i in rows)
-        if declared and not spent and len(held_out) < 2:
-            raise CtxError("The test split needs two classes with images that are in no other split. Add some.")
-        if held_out:
-            which = "of the test split" if declared else "that training did not use"
-            log.info("Testing only on the %d images %s.", sum(map(len, held_out.values())), which)
-        if held_out and (absent := [name for name in members if name not in held_out]):
-            log.warning("Left out for having no test image: %s.", ", ".join(absent))
-
-        seen = [name for name in held_out if (spent.intersection(members[name]) if declared else rest[name])]
-        unseen = [name for name in held_out if name not in seen]
-        groups = {"seen": seen, "unseen": unseen} if spent or not declared else {"test": unseen}
-        for split, names in groups.items():
-            pool = held_out if parents else {name: held_out[name] for name in names}  # siblings, seen or not
-            if declared and any(len(rows) <= self.protocol.most_shots for rows in pool.values()):
-                pool = self._borrow_supports(split, pool, rest, parents, names)
-            if (names := [name for name in names if name in pool]) and len(pool) > 1:
-                self.splits[split] = ClassSampler(pool, parents, names)
-
-    def _borrow_supports(
-        self, split: str, pool: Members, rest: Members, parents: dict[str, str] | None, names: list[str]
-    ) -> Members:
-        """A test split too small for whole episodes gives just the queries. Returns the classes that can be tested."""
-        shots = self.protocol.most_shots
-        supports = {name: rest[name] for name in pool if len(rest[name]) >= shots}
-        if len(supports) < 2 or not (concepts := [name for name in names if name in supports]):
-            return pool
-        log.info("The test split is too small for %d supports a side, so they come from the other splits.", shots)
-        if few := [name for name in pool if name not in supports]:
-            log.warning("Left out for having too few images in the other splits: %s.", ", ".join(few))
-        self._supports[split] = ClassSampler(supports, parents, concepts)
-        return {name: pool[name] for name in supports}
-
-    def statistics(self, features: torch.Tensor) -> Statistics | None:
-        return Statistics.of(features[self.training_rows]) if len(self.training_rows) > 1 else None
-
-    def episodes(self, split: str, shots: Shots | None, flips: int) -> Episodes:
-        source, generator = self.splits[split], torch.Generator().manual_seed(self.protocol.seed)
-        if isinstance(source, ClassSampler):
-            supports = self._supports.get(split)
-            episodes = source.episodes(self.protocol.episodes, shots or (SHOTS, SHOTS), generator, supports)
-        else:
-            episodes = source.with_shots(shots, generator) if shots else source
-        return episodes.with_flips(flips, generator) if flips else episodes
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the rows do not say, for the record."""
+        details = {
+            "union": self.union > 1 and self.union,
+            "prompts": self.class_names and list(self.prompts),
+            "seeds": len(self.seeds) > 1 and self.seeds,
+        }
+        return {name: value for name, value in details.items() if value}

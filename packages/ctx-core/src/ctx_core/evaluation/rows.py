@@ -3,10 +3,12 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from torch import Tensor
 
 from ctx_core.errors import unknown_name
 from ctx_core.images import Skipped
@@ -25,14 +27,44 @@ class Row:
     episodes: int
     shots: tuple[int, int]
     flip: int
-    spread: float | None = None  # for a mean over runs from several seeds, their standard deviation
+    spread: float | None = None  # the standard deviation over seeds: of the episodes, or for a mean over runs, theirs
+    ways: int = 2
+    queries: int = 1  # a way
+    difference: float = 0.0  # from the best classifier, on the same episodes
+    difference_ci95: float = 0.0
+    best: bool = False  # under this condition, in the mean of the splits
 
     @property
     def estimate(self) -> Estimate:
         return Estimate(self.accuracy, self.ci95)
 
 
-def mean_of_splits(rows: Sequence[Row]) -> Row:
+class EpisodeResult(NamedTuple):
+    """How one classifier did on one episode. Rows that agree from `split` to `episode` are of the same episode."""
+
+    classifier: str
+    norm: str
+    split: str
+    shots: tuple[int, int]
+    flip: int
+    seed: int
+    episode: int
+    problem: str  # its name, or its classes'
+    queries: int  # of all ways
+    correct: int
+
+
+class Outcomes(NamedTuple):
+    """The episodes of one seed behind a row."""
+
+    row: Row
+    seed: int
+    name: Callable[[int], str]
+    queries: int
+    correct: Tensor  # [E]
+
+
+def mean_of_splits(rows: Sequence[Row], spread: float | None = None) -> Row:
     """Unweighted, as the benchmarks define it."""
     return replace(
         rows[0],
@@ -40,14 +72,17 @@ def mean_of_splits(rows: Sequence[Row]) -> Row:
         accuracy=statistics.fmean(row.accuracy for row in rows),
         ci95=math.hypot(*(row.ci95 for row in rows)) / len(rows),
         episodes=sum(row.episodes for row in rows),
+        spread=spread,
+        difference=statistics.fmean(row.difference for row in rows),
+        difference_ci95=math.hypot(*(row.difference_ci95 for row in rows)) / len(rows),
     )
 
 
 def mean_of_seeds(name: str, rows: Sequence[Row]) -> Row:
     """The runs share their episodes, so averaging them does not narrow the interval."""
-    accuracies = [row.accuracy for row in rows]
-    mean, spread = statistics.fmean(accuracies), statistics.stdev(accuracies)
-    return replace(rows[0], classifier=name, accuracy=mean, ci95=statistics.fmean(r.ci95 for r in rows), spread=spread)
+    figures = ("accuracy", "ci95", "difference", "difference_ci95")
+    means: dict[str, Any] = {figure: statistics.fmean(getattr(row, figure) for row in rows) for figure in figures}
+    return replace(rows[0], classifier=name, spread=statistics.stdev(row.accuracy for row in rows), best=False, **means)
 
 
 @dataclass
@@ -58,6 +93,14 @@ class Evaluation:
     skipped: list[Skipped] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     galleries: list[Gallery] = field(default_factory=list)
+    multiclass: bool = False  # whether the episodes were N-way
+    outcomes: list[Outcomes] = field(default_factory=list, repr=False, compare=False)
+
+    def episodes(self) -> Iterator[EpisodeResult]:
+        """Every classifier's result on every episode."""
+        for row, seed, name, queries, correct in self.outcomes:
+            line = row.classifier, row.norm, row.split, row.shots, row.flip, seed
+            yield from (EpisodeResult(*line, i, name(i), queries, count) for i, count in enumerate(correct.tolist()))
 
     def accuracy(self, classifier: str | Path, norm: str | None = None, split: str = "mean") -> Estimate:
         """Of the first row that matches. Without `norm`, under `support` if that was measured, or else its first."""
@@ -78,24 +121,47 @@ class Evaluation:
         splits = splits if len(splits) > 2 else ["mean"]
         varying = [name for name in ("shots", "flip") if len({getattr(row, name) for row in self.rows}) > 1]
         has_spread = any(row.spread is not None for row in self.rows)
+        compared = len({(row.classifier, row.norm) for row in self.rows}) > 1
         lines: dict[tuple[Cell, ...], list[Cell]] = defaultdict(list)
         for row in self.rows:
-            condition: dict[str, Cell] = {"shots": "{} + {}".format(*row.shots), "flip": row.flip}
+            condition: dict[str, Cell] = {"shots": self.shots_of(row), "flip": row.flip}
             if row.split in splits:
-                spread = [row.spread] if has_spread and row.split == "mean" else []
-                lines[row.classifier, row.norm, *(condition[name] for name in varying)] += [row.estimate, *spread]
+                behind = None if row.best else Estimate(row.difference, row.difference_ci95)
+                more = [*[row.spread] * has_spread, *[behind] * compared] if row.split == "mean" else []
+                lines[row.classifier, row.norm, *(condition[name] for name in varying)] += [row.estimate, *more]
         columns = ["classifier", "norm", *varying, *(splits if len(splits) > 1 else ["accuracy"])]
+        columns += ["sd of seeds"] * has_spread + ["from the best, paired"] * compared
+        return Table("Accuracy", columns, [[*key, *cells] for key, cells in lines.items()], self.note())
+
+    def shots_of(self, row: Row) -> str | int:
+        """For people: a number a way, or positives + negatives."""
+        return row.shots[0] if self.multiclass else "{} + {}".format(*row.shots)
+
+    def note(self) -> str:
+        """What the figures are, and how they were measured."""
+        sizes = {
+            "ways": [row.ways for row in self.rows],
+            "shots": [row.shots[0] for row in self.rows],
+            "queries a way": [row.queries for row in self.rows],
+        }
+        shape = [f"{_listed(values)} {name}" for name, values in sizes.items() if self.multiclass]
         shown = ", ".join(f"{name} {value}" for name, value in self.details.items() if value)
-        note = f"Percent, with 95% intervals, over {self.rows[-1].episodes:,} episodes; {shown}."
-        return Table("Accuracy", columns + ["sd of seeds"] * has_spread, [[*k, *v] for k, v in lines.items()], note)
+        episodes = f"{self.rows[-1].episodes:,} episodes" + f" of {', '.join(shape)}" * self.multiclass
+        return f"Percent, with 95% intervals, over {episodes}{f'; {shown}' if shown else ''}."
 
     def _plots(self) -> list[Plot]:
         means = [row for row in self.rows if row.split == "mean"]
-        by_shots = Plot("Accuracy by number of supports", "supports in an episode", "accuracy (%)", {})
-        by_flips = Plot("Accuracy by label noise", "flipped labels a side", "accuracy (%)", {})
+        supports, part = ("supports a way", "way") if self.multiclass else ("supports in an episode", "side")
+        by_shots = Plot("Accuracy by number of supports", supports, "accuracy (%)", {})
+        by_flips = Plot("Accuracy by label noise", f"flipped labels a {part}", "accuracy (%)", {})
         for row in means:
             if row.flip == means[0].flip:
-                by_shots.series.setdefault(f"{row.classifier}, {row.norm}", []).append((sum(row.shots), row.estimate))
+                size = row.shots[0] if self.multiclass else sum(row.shots)
+                by_shots.series.setdefault(f"{row.classifier}, {row.norm}", []).append((size, row.estimate))
             if row.shots == means[-1].shots:
                 by_flips.series.setdefault(f"{row.classifier}, {row.norm}", []).append((row.flip, row.estimate))
         return [plot for plot in (by_shots, by_flips) if max(map(len, plot.series.values())) > 1]
+
+
+def _listed(values: Sequence[int]) -> str:
+    return "/".join(map(str, dict.fromkeys(values)))

@@ -1,13 +1,15 @@
 """Runs a classifier over episodes, and turns scores into an accuracy."""
 
 import math
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from ctx_core.classifiers import Classifier
-from ctx_core.classifiers.base import checked_scores
-from ctx_core.episodes import Episodes
+from ctx_core.classifiers.base import checked_scores, with_defaults
+from ctx_core.classifiers.ways import ClassNames, Ways
+from ctx_core.episodes import Episodes, MulticlassEpisodes
 from ctx_core.results import Estimate
 from ctx_core.runtime import keep_freed_memory
 
@@ -17,22 +19,48 @@ CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 512 << 20}  # on a CPU, gathered features
 @torch.no_grad()
 def score_episodes(classifier: Classifier, features: Tensor, episodes: Episodes, name: str = "in use") -> Tensor:
     """Scores [E, Q] on the CPU, computed on the device of `features` [N, D]."""
+    scores = [classifier(*chunk) for chunk in _chunks(features, episodes)]
+    return checked_scores(name, torch.cat(scores), episodes.query.shape).float().cpu()
+
+
+@torch.no_grad()
+def classify_episodes(
+    classifier: Classifier,
+    features: Tensor,
+    episodes: MulticlassEpisodes,
+    name: str = "in use",
+    class_names: ClassNames | None = None,
+) -> Tensor:
+    """Each query's way [E, Q] on the CPU, computed on the device of `features` [N, D]."""
+    multiclass, chosen = with_defaults(classifier).multiclass, []
+    for support, labels, query, classes in _chunks(features, episodes, episodes.classes):
+        ways = Ways(episodes.ways, class_names, classes) if class_names else Ways(episodes.ways)
+        scores = checked_scores(name, multiclass(support, labels, query, ways), (*query.shape[:2], ways.size))
+        chosen.append(scores.max(-1).indices)
+    return torch.cat(chosen).cpu()
+
+
+def _chunks(features: Tensor, episodes: Episodes, *more: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Support, labels and query of a few episodes at a time, then their rows of `more`."""
     keep_freed_memory()
     episode_bytes = (episodes.support.shape[1] + episodes.query.shape[1]) * features[0].nbytes
     size = max(1, CHUNK_BYTES.get(features.device.type, 64 << 20) // episode_bytes)
-    parts = (part.to(features.device).split(size) for part in (episodes.support, episodes.labels, episodes.query))
-    scores = [
-        classifier(torch.embedding(features, support), labels, torch.embedding(features, query))
-        for support, labels, query in zip(*parts, strict=True)
-    ]
-    return checked_scores(name, torch.cat(scores), episodes.query.shape).float().cpu()
+    parts = (
+        part.to(features.device).split(size) for part in (episodes.support, episodes.labels, episodes.query, *more)
+    )
+    for support, labels, query, *rest in zip(*parts, strict=True):
+        yield torch.embedding(features, support), labels.contiguous(), torch.embedding(features, query), *rest
 
 
 def accuracy(scores: Tensor, episodes: Episodes) -> Estimate:
     """The mean over problems, in percent. The interval is 1.96 standard errors, with the problem as the unit."""
-    each = per_problem(((scores > 0) == (episodes.query_labels == 1)).double(), episodes)
-    error = each.std().item() / math.sqrt(len(each)) if len(each) > 1 else 1.0
-    return Estimate(100 * each.mean().item(), min(100.0, 196 * error))
+    return percent(per_problem(((scores > 0) == (episodes.query_labels == 1)).double(), episodes))
+
+
+def percent(shares: Tensor) -> Estimate:
+    """The mean of independent observations [N], with 1.96 standard errors."""
+    error = shares.std().item() / math.sqrt(len(shares)) if len(shares) > 1 else 1.0
+    return Estimate(100 * shares.mean().item(), min(100.0, 196 * error))
 
 
 def per_problem(values: Tensor, episodes: Episodes) -> Tensor:

@@ -11,6 +11,7 @@ from ctx_core.classifiers.auto.boundary import Boundary, closeness
 from ctx_core.classifiers.auto.distractors import Distractors, fit_distractors
 from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.auto.words import Words
+from ctx_core.classifiers.linear_algebra import invert
 
 SHRINKAGE = 0.6  # of each channel's variance, towards the typical channel's
 LINEAR, RADIAL, TEXT = 0.1, 1.0, 1.1  # the kernels' weights
@@ -47,7 +48,7 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
 
     side_size = (sides.count[:, None] @ sides.member)[:, 0] / sides.count.prod(1, keepdim=True).sqrt()
     noise = torch.where(sides.kept, NOISE * side_size.clamp_min(1e-6) ** BALANCE, 1)
-    inverse = _invert(kernel * (sides.kept[:, :, None] & sides.kept[:, None]) + noise.diag_embed())
+    inverse = invert(kernel * (sides.kept[:, :, None] & sides.kept[:, None]) + noise.diag_embed())
     dual, explained = (torch.stack([sides.sign, suggested], 1) @ inverse).unbind(1)
     # Adding suggested x suggested to the kernel changes the solution by a multiple of what the kernel cannot explain.
     strength = (suggested * dual).sum(1, keepdim=True) / (1 / WORD_VARIANCE + (suggested * explained).sum(1, True))
@@ -79,13 +80,6 @@ def _standardizer(support: Tensor, sides: Sides) -> tuple[Tensor, Tensor]:
     typical = variance.sqrt().mean(-1, keepdim=True).square()  # one huge channel sways this less than the mean
     precision = 1 / ((1 - SHRINKAGE) * variance + SHRINKAGE * typical + rounding)
     return centre[:, 0], (precision / (precision * variance).sum(-1, keepdim=True).clamp_min(1)).sqrt()
-
-
-def _invert(matrix: Tensor) -> Tensor:
-    """Of positive definite matrices. Nothing is read back from the device."""
-    factor = torch.linalg.cholesky_ex(matrix).L
-    root = torch.linalg.solve_triangular(factor, torch.eye(matrix.shape[-1], device=matrix.device), upper=False)
-    return root.mT @ root
 
 
 def _statistics_of_features(gram: Tensor, held_out: Tensor, sides: Sides) -> list[Tensor]:

@@ -1,0 +1,11 @@
+"""Linear algebra on batches of episodes."""
+
+import torch
+from torch import Tensor
+
+
+def invert(matrix: Tensor) -> Tensor:
+    """Of positive definite matrices. Nothing is read back from the device."""
+    factor = torch.linalg.cholesky_ex(matrix).L
+    root = torch.linalg.solve_triangular(factor, torch.eye(matrix.shape[-1], device=matrix.device), upper=False)
+    return root.mT @ root
