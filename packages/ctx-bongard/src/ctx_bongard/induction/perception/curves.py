@@ -181,9 +181,19 @@ class Curve(Segment):
             jump = math.copysign(jump, turn) if abs(jump) > 2.6 else jump  # at a cusp, only the path knows which way
             gradual = REACH * (before.curvature + after.curvature) / 2 * math.copysign(1, jump)
             least = LEAST_TURN * (1.3 if before.curvature or after.curvature else 1)
-            if abs(jump) > least and jump * turn > 0 and abs(turn) - max(gradual, 0) > 0.7 * least:
+            is_abrupt = abs(turn) - max(gradual, 0) > 0.7 * least and self._is_abrupt(index, turn, before, after)
+            if abs(jump) > least and jump * turn > 0 and is_abrupt:
                 corners[index] = Spot(complex(self.points[index]), [-before.exit, after.entry], self.host, jump)
         return corners
+
+    def _is_abrupt(self, index: int, turn: float, before: Piece, after: Piece) -> bool:
+        """From twice as far, a corner turns as much, and a bend twice as much."""
+        if abs(turn) > 1.2 or not (before.curvature or after.curvature):
+            return True
+        a, b, c = self.points.take(
+            [index - 2 * REACH, index, index + 2 * REACH], mode="wrap" if self.closed else "clip"
+        )
+        return abs(cmath.phase((c - b) * (b - a).conjugate())) < 1.55 * abs(turn)
 
     def _sides(self) -> list[Piece]:
         """The pieces, without those that only round a corner off."""

@@ -19,6 +19,7 @@ T = TypeVar("T", bound=Thing)
 
 MOST = 40  # things of one kind
 TOUCHING, APART = 5.0, 17.0  # gaps, in pixels, that never and that always part two clusters
+CLOSE = 8.0
 SMALL = 5.5  # the radius of a figure that may stand for a point
 
 
@@ -110,21 +111,40 @@ class Drawing:
     @cached_property
     def clusters(self) -> list[Cluster]:
         """Single linkage, cut where the gaps grow most."""
-        if len(self.figures) < 2:
-            return [Cluster(self.figures)] if self.figures else []
-        links = gaps_between(self.figures)
-        for via in range(len(links)):  # the widest gap on the best way from one figure to another
-            links = np.minimum(links, np.maximum(links[:, via, None], links[via]))
-        gaps = np.unique([TOUCHING, *links[links > TOUCHING], max(APART, links.max())]) + 2
-        together = links + 2 <= gaps[(gaps[1:] / gaps[:-1]).argmax()] + 1e-3
-        leaders = (together | np.eye(len(links), dtype=bool)).argmax(1)
-        groups = (np.flatnonzero(leaders == leader) for leader in np.unique(leaders))
-        return _largest([Cluster([self.figures[index] for index in group]) for group in groups])
+        links = self._links
+        gaps = np.unique([TOUCHING, *links[links > TOUCHING], links.max(initial=APART)]) + 2
+        return self._linked(gaps[(gaps[1:] / gaps[:-1]).argmax()] - 2)
+
+    @cached_property
+    def huddles(self) -> list[Cluster]:
+        """Figures that all but touch."""
+        return self._linked(CLOSE)
+
+    @cached_property
+    def spaces(self) -> list[Shape]:
+        """Bare paper amid the ink, whether or not a line runs all round it."""
+        if not self.whole:
+            return []
+        paper = raster.opened(self.whole[0].mask & (1 - raster.bridged(self.ink, 2.5)), 3)
+        return _largest([Shape(contour, self.whole[0]) for contour in raster.outlines(paper)[:4]])
 
     @cached_property
     def silhouettes(self) -> list[Figure]:
         """What the drawing looks like from afar, where dots, dashes and hatching run together."""
         return patches_in(self._dots_joined() | raster.bridged(self.ink, 4.5))[:1]
+
+    @cached_property
+    def _links(self) -> np.ndarray:
+        """[N, N] the widest gap on the best way from one figure to another."""
+        links = gaps_between(self.figures) if self.figures else np.zeros((0, 0))
+        np.fill_diagonal(links, 0)
+        for via in range(len(links)):
+            links = np.minimum(links, np.maximum(links[:, via, None], links[via]))
+        return links
+
+    def _linked(self, gap: float) -> list[Cluster]:
+        groups = dict.fromkeys(tuple(np.flatnonzero(row <= gap + 1e-3)) for row in self._links)
+        return _largest([Cluster([self.figures[index] for index in group]) for group in groups])
 
     def _dots_joined(self) -> Mask:
         page, dots = raster.blank(), np.array([each.centre for each in self.figures if each.radius < SMALL])

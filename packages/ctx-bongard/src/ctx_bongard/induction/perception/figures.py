@@ -35,9 +35,12 @@ class Figure(Shape):
         self.half_width = float(raster.depth(ink).max())
         fill, is_bar = self.inked / self.area, self.elongation > 0.4 * self.half_width + 0.2
         is_dot = self.area < 45 and self.elongation < 0.6 and self.convexity > 0.75 and not self._holes
-        is_broad = self.half_width > 4.5 or (self.half_width > 1.9 and not is_bar and self.convexity > 0.7)
+        if self.half_width > 4.5:  # not a blot on a line
+            is_broad = cv2.countNonZero(raster.opened(ink, 3)) > 0.5 * self.inked
+        else:
+            is_broad = self.half_width > 1.9 and not is_bar and self.convexity > 0.7
         self.solid = is_dot or (is_broad and fill > (0.7 if self.half_width > 4.5 else 0.92))
-        self.closed = self.solid or sum(map(cv2.contourArea, self._holes)) > 0.3 * (self.area - len(contour))
+        self.closed = self.solid or sum(map(cv2.contourArea, self._holes)) > 0.3 * max(0, self.area - len(contour))
 
     @property
     def nesting(self) -> int:
@@ -49,7 +52,8 @@ class Figure(Shape):
         """Whether its outline is all there is to it."""
         if self.solid or self.hole_count != 1:
             return self.solid and self.convexity > 0.6
-        return not cv2.countNonZero(self.ink & (1 - cv2.dilate(raster.filled(self._holes[0]), raster.disk(4))))
+        near_hole = raster.depth(1 - raster.filled(self._holes[0])) < 3 + 1.5 * min(self.half_width, 2)
+        return bool(np.count_nonzero(self.ink > near_hole) < 4)
 
     @cached_property
     def outline(self) -> Curve:
@@ -111,6 +115,11 @@ class Figure(Shape):
     @cached_property
     def segments(self) -> list[Segment]:
         return [segment for line in self.lines for segment in line.segments]
+
+    @cached_property
+    def thickness(self) -> np.ndarray:
+        """At each pixel, half the width of the ink there or next to it."""
+        return np.asarray(cv2.dilate(raster.depth(self.ink), None))
 
     @cached_property
     def texture(self) -> "Texture":
@@ -180,9 +189,25 @@ def patches_in(ink: Mask) -> list[Figure]:
 
 
 def untangled(patch: Figure) -> list[Figure]:
-    """The simple shapes that a patch is made of, if they only touch; or else the patch itself."""
-    if patch.is_plain or not patch.closed or not 1 < len(patch.holes) + len(patch.blots) < 8:
+    """The figures that a patch is made of, if they only touch or overlap; or else the patch itself."""
+    if patch.is_plain or not 1 < len(patch.holes) + len(patch.blots) < 8:
         return [patch]
+    return _touching(patch) or _overlapping(patch) or [patch]
+
+
+def _overlapping(patch: Figure) -> list[Figure]:
+    """Lines that run right through each other, if one of them is an outline."""
+    lines = [line for line in patch.lines if line.length > 12]
+    only_cross = all(len(junction.arms) % 2 == 0 for junction in patch.junctions)
+    if not (only_cross and 1 < len(lines) < 5 and any(line.closed for line in lines)):
+        return []
+    paths = ((raster.contour_of(line.points).round().astype(np.int32), line.closed) for line in lines)
+    inks = (cv2.polylines(raster.blank(), [path], closed, 1, 2) & patch.ink for path, closed in paths)
+    return [part for ink in inks for part in patches_in(ink)[:1]]
+
+
+def _touching(patch: Figure) -> list[Figure]:
+    """Simple shapes that share little of their outlines, and that together are nearly all of the patch."""
     pen = raster.disk(2 if patch.half_width > 1.3 else 1)
     inks = [patch.mask - cv2.erode(patch.mask, pen)] if patch.kind != "other" else []
     inks += [cv2.dilate(hole.mask, pen) for hole in patch.holes if hole.kind != "other"]
@@ -193,7 +218,7 @@ def untangled(patch: Figure) -> list[Figure]:
             taken |= ink
             parts += patches_in(ink)[:1]
     is_whole = len(parts) > 1 and cv2.countNonZero(taken) > 0.8 * patch.inked
-    return parts if is_whole and not patch.ends and all(part.closed for part in parts) else [patch]
+    return parts if is_whole and not patch.ends and all(part.closed for part in parts) else []
 
 
 def introduced(figures: list[Figure]) -> list[Figure]:

@@ -6,7 +6,7 @@ import numpy as np
 from ctx_bongard.induction.perception.raster import Mask, components, contour_of, opened, pixels_of, sample
 from ctx_bongard.induction.perception.skeleton import arms_at, thin
 
-FINE_PEN = 1.8  # pixels
+PENS = (1.6, 2.2, 3.2)  # fine, medium and broad, in pixels
 MOST_ENDS = 80
 WIDEST_BREAK = 6.5
 
@@ -17,8 +17,8 @@ def mended(ink: Mask) -> Mask:
     ink = ink | (areas <= 2)[labels]
     fine = ink & (1 - opened(ink, 2))
     skeleton = thin(fine)
-    if cv2.countNonZero(fine) > FINE_PEN * cv2.countNonZero(skeleton):
-        return ink  # A broad pen leaves only the gaps that it means to.
+    pen = cv2.countNonZero(fine) / (cv2.countNonZero(skeleton) + 1)
+    widest = np.interp(pen, PENS, (WIDEST_BREAK, 3, 0))  # A broad pen leaves only the gaps that it means to.
     ends, line = pixels_of((arms_at(skeleton) == 1).view(np.uint8)), pixels_of(skeleton)
     if not 1 < len(ends) <= MOST_ENDS:
         return ink
@@ -33,7 +33,7 @@ def mended(ink: Mask) -> Mask:
     gap = abs(across)
     aim = (across * heading[:, None].conj()).real / (gap + 1e-9)  # [from, to]
     needed = np.interp(gap, [2.3, 3.2, 4.5, WIDEST_BREAK], [-1.0, 0.2, 1.1, 1.8])
-    is_break = (gap <= WIDEST_BREAK) & (aim + aim.T > needed) & ((heading[:, None] * heading.conj()).real < 0.6)
+    is_break = (gap <= widest) & (aim + aim.T > needed) & ((heading[:, None] * heading.conj()).real < 0.6)
     is_speck = (piece_of_end[:, None] == piece_of_end) & (areas[piece_of_end] < 9)  # its two ends are no break
     joins = np.argwhere(np.triu(is_break & ~is_speck, 1))
     used: set[int] = set()

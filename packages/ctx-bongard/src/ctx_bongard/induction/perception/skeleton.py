@@ -104,7 +104,7 @@ class _Graph:
                     continue
                 length, heading = len(self.branches[index]) + 1, self._heading((index, tip)).conjugate()
                 others = [(self._heading(other) * heading).real for other in tips if other[0] != index]
-                is_apex = len(others) == 2 and max(others) < -0.65 and length < 3 + 3 * width
+                is_apex = len(others) == 2 and max(others) < -0.65 and length < min(8.5, 3 + 3 * width)
                 if length < 1.3 * width + 1.2 or is_apex:
                     self._remove(index)
 

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from ctx_core.backbones import Channel
 
 SHORTLIST = 160  # channels
-UNKNOWN_RESOLUTION = 0.3  # in standard deviations of the supports
+UNKNOWN_RESOLUTION = 0.6  # in standard deviations of the supports
 PRIOR_POWER = 0.3  # priors are written down by feel, and trusted this far
 
 
@@ -34,7 +34,6 @@ class Shortlist(NamedTuple):
     channel: Tensor  # [B, K] among all channels
     values: Tensor  # [B, K, S] NaN where the channel does not apply, and for padding
     sides: Tensor  # [B, 2, S] each support's weight on its side. The sides weigh the same, and together S.
-    mean: Tensor  # [B, K, 2]
     deviation: Tensor  # [B, K, 2]
     range: Tensor  # [B, K]
     log_prior: Tensor  # [B, K]
@@ -69,5 +68,5 @@ class Shortlist(NamedTuple):
         spread = values.nan_to_num(-torch.inf).amax(2) - values.nan_to_num(torch.inf).amin(2)
         resolution = channels.resolution[index]
         resolution = resolution.where(resolution > 0, UNKNOWN_RESOLUTION * pooled.gather(1, index).sqrt() + 1e-9)
-        moments = listed(mean), listed(variance).sqrt(), spread.clamp_min(1e-9)
+        moments = listed(variance).sqrt(), spread.clamp_min(1e-9)
         return cls(index, values, sides, *moments, channels.log_prior[index], resolution, channels.absent[index])

@@ -12,8 +12,8 @@ from ctx_bongard.induction.rules.posterior import Posterior
 from ctx_core.backbones import Channel
 
 MOST_RULES = 8
-PLAINNESS = 0.5  # A rule to be told to a person is chosen with this much more of its log prior.
-CREDIBLE = 0.25  # the least confidence of a rule that is worth stating
+PLAINNESS = 0.75  # A rule to be told to a person is chosen with this much more of its log prior.
+CREDIBLE = 0.4  # the least confidence of a rule that is worth stating
 UNLIKE, ALIKE = 0.5, 0.95  # correlations at which two rules lend each other nothing, and are one rule
 
 
@@ -101,7 +101,7 @@ def _worded(
     def words(slot: int, low: float, high: float, among: Tensor) -> str:
         channel, seen = channels[conditions[slot].channel], values[slot, among & ~wrong].tolist()
         applying = [value for value in seen if value != channel.absent]
-        return channel.describe(low, high, applying) + " (or that does not apply)" * (len(applying) < len(seen))
+        return channel.describe(low, high, applying) + " (where that applies)" * (len(applying) < len(seen))
 
     holding = ", and ".join(words(slot, low, high, own) for slot, (_, low, high) in enumerate(conditions))
     _, low, high = conditions[0]

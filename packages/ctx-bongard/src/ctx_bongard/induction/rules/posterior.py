@@ -10,18 +10,19 @@ from torch import Tensor
 from ctx_bongard.induction.rules.episode import Shortlist
 from ctx_bongard.induction.rules.search import Candidates, Traits
 
+FEW = 12  # supports; among more, every gap is narrow, and errors say more than traits
 KEPT = 96  # rules; the others together weigh next to nothing
 
 
 class Constants(NamedTuple):
     """Fitted by bench/fit_rules.py, to the log loss on Bongard-Classic's odd problems and on generated scenes."""
 
-    traits: Traits = Traits(2.7, 2.3, 0.2, 0.7, -2.0, 6.6, 6.0, 8.2)
-    slips: Tensor | float = 0.44  # a true rule's errors, and its successes, before any support is seen
-    successes: Tensor | float = 2.6
-    steepness: Tensor | float = 3.1  # of a vote, across half the gap
-    blur: Tensor | float = 0.26  # resolutions that are added to half the gap
-    boldness: Tensor | float = 2.4  # rules that agree by chance are as often wrong, so a majority means more
+    traits: Traits = Traits(2.7, 2.7, 0.64, -2.3, 6.5, 5.7, 7.8)
+    slips: Tensor | float = 0.34  # a true rule's errors, and its successes, before any support is seen
+    successes: Tensor | float = 3.0
+    steepness: Tensor | float = 2.6  # of a vote, across half the gap
+    blur: Tensor | float = 0.33  # resolutions that are added to half the gap
+    boldness: Tensor | float = 2.6  # rules that agree by chance are as often wrong, so a majority means more
 
 
 class Posterior(NamedTuple):
@@ -45,7 +46,8 @@ class Posterior(NamedTuple):
         fit = _log_beta(errors + slips, size - errors + successes) + size * math.log(2)
         fit = fit - _log_beta(*(torch.as_tensor(each).to(fit) for each in (slips, successes)))
         weights = torch.stack([torch.as_tensor(each).to(fit) for each in constants.traits])
-        evidence = (rules.log_prior + fit + rules.traits @ weights).where(rules.errors < size / 2, -1e4)
+        traits = rules.traits @ weights * (FEW / size).clamp_max(1).sqrt()
+        evidence = (rules.log_prior + fit + traits).where(rules.errors < size / 2, -1e4)
         evidence, best = evidence.topk(min(KEPT, evidence.shape[1]))
         episode = torch.arange(len(best), device=best.device)[:, None]
         rules = Candidates(*(each[episode, best] for each in rules))

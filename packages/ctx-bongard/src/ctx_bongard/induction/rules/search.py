@@ -18,7 +18,6 @@ class Traits(NamedTuple):
 
     margin: Tensor | float = 0.0  # log of the gap between the sides over the channel's range
     clarity: Tensor | float = 0.0  # log of how far that gap exceeds the channel's resolution
-    separation: Tensor | float = 0.0  # log of d', the distance between the sides' means in deviations
     variety: Tensor | float = 0.0  # log of how much the steadier side varies; a gap between ties is no surprise
     absences: Tensor | float = 0.0  # log of one more than the supports to which the channel does not apply
     threshold: Tensor | float = 0.0  # 1 for the rule's form
@@ -67,7 +66,6 @@ def thresholds(s: Shortlist) -> Candidates:
     traits = Traits(
         margin,
         clarity,
-        separation=(0.3 + s.mean.diff()[..., 0].abs() / (s.deviation.sum(2) + 0.3 * s.resolution)).log(),
         variety=((steadier / s.range + 0.03) * (steadier / s.resolution + 0.2)).log(),
         absences=missing.sum(1).log1p(),
         threshold=1.0,

@@ -50,7 +50,11 @@ class Members:
     @cached_property
     def axis(self) -> complex:
         """The mean axis of the things themselves."""
-        return sum(thing.axis for thing in self.things) / self.count
+        return mean(self.axes)
+
+    @cached_property
+    def axes(self) -> Points:
+        return np.array([thing.axis for thing in self.things])
 
     @cached_property
     def points(self) -> Points:

@@ -26,11 +26,16 @@ class Term(NamedTuple):
     weight: float  # its prior odds against the others of its list
     measure: Callable[..., Any]
     noun: str = ""  # what it counts, if it does
+    is_polar: bool = False  # whether its words are true only below and above 0, as "left of" and "right of" are
 
 
-def tally(noun: str, weight: float, count: Callable[..., float]) -> Term:
-    """A term that counts. As for an eye, large counts lie closer together."""
-    return Term(f"number of {plural(noun)}", "", "", TALLY, weight, lambda *it: compressed(count(*it)), noun)
+def polar(name: str, low: str, high: str, resolution: float, weight: float, measure: Callable[..., Any]) -> Term:
+    return Term(name, low, high, resolution, weight, measure, is_polar=True)
+
+
+def tally(noun: str, weight: float, count: Callable[..., float], which: str = "") -> Term:
+    """A term that counts. As for an eye, large counts lie closer together. `which` describes the members counted."""
+    return Term(f"number of {plural(noun)}", "", which, TALLY, weight, lambda *it: compressed(count(*it)), noun)
 
 
 def compressed(count: float) -> float:

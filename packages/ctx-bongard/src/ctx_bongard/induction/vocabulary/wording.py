@@ -1,6 +1,7 @@
 """Puts a condition on a measurement into plain English."""
 
 import math
+import statistics
 from collections.abc import Sequence
 
 from ctx_bongard.induction.vocabulary.measurements import COUNT, PRESENCE, Measurement
@@ -25,9 +26,11 @@ def phrase(measurement: Measurement, low: float, high: float, values: Sequence[f
     if form in ("least", "most"):
         subject, several = f"{'every' if (form == 'least') == rising else 'some'} {selection.noun}", False
     if term.noun:
+        if form == "together" and term.high:
+            return f"{_amount(selection.noun, low, high, values)} {term.high}"
         verb = "make" if form == "together" else "have" if several else "has"
         return f"{subject} {verb} {_amount(term.noun, low, high, values)}{' on average' * (form == 'mean')}"
-    predicate = term.high if rising else term.low if falling else _neither(term)
+    predicate = _pole(term, 1 if rising else -1, values) if rising or falling else f"neither {term.low} nor {term.high}"
     return " ".join([subject, "are" if several else "is", predicate, *([_the(o)] if (o := measurement.other) else [])])
 
 
@@ -35,8 +38,11 @@ def _the(selection: Selection) -> str:
     return "the " + (selection.noun.removeprefix("only ") if selection.arrangements is None else plural(selection.noun))
 
 
-def _neither(term: Term) -> str:
-    return f"neither {term.low} nor {term.high}"
+def _pole(term: Term, sign: int, values: Sequence[float]) -> str:
+    """The word for the high or the low values. If these do not earn it, they only have less of the other."""
+    own, other = (term.high, term.low)[::sign]
+    typical = sign * statistics.median(values) / term.resolution if term.is_polar and values else math.inf
+    return own if typical > 0.5 else f"not {other}" if typical > -1 else f"only somewhat {other}"
 
 
 def _amount(noun: str, low: float, high: float, values: Sequence[float]) -> str:
