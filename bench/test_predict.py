@@ -1,4 +1,7 @@
-"""`ctx predict` as a whole process, on files whose features are stored. Run this file itself to see peak memory."""
+"""`ctx predict` as a whole process, on files whose features and regions are stored, and a round of feedback on them.
+
+Run this file itself, with a number of files, to see CPU seconds and peak memory. A million take 12 GB of disk.
+"""
 
 import os
 import subprocess
@@ -7,6 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
+import torch
 from PIL import Image
 
 import ctx_core
@@ -14,7 +19,7 @@ from ctx_core.features.cache import CachedBackbone
 from ctx_core.storage.digests import digest_files
 from ctx_core.storage.store import FeatureStore
 
-FILES, FOLDER_SIZE, WIDTH = 100_000, 1000, 768
+FILES, FOLDER_SIZE, WIDTH, BACKBONE = 100_000, 1000, 768, "siglip2-b16"
 OURS = """
 import atexit, ctx_cli.main
 atexit.register(lambda: print(open("/proc/self/status").read()))
@@ -36,14 +41,12 @@ csv.writer(open("peer.csv", "w")).writerows((paths[i], scores[i]) for i in np.ar
 
 def make_library(root: Path, count: int) -> None:
     """Small distinct files with random features put straight into the store, and concept.ctx."""
-    rng, space = (
-        np.random.default_rng(0),
-        CachedBackbone(ctx_core.load_backbone("pixels"), ctx_core.Runtime.choose()).space,
-    )
+    rng, encoder = np.random.default_rng(0), CachedBackbone(ctx_core.load_backbone(BACKBONE), ctx_core.Runtime.choose())
     examples = [root / f"{number}.png" for number in range(16)]
     for path in examples:
         Image.fromarray(rng.integers(0, 255, (16, 16, 3), dtype=np.uint8)).save(path)
-    ctx_core.learn(examples[:8], examples[8:], out=root / "concept.ctx", backbone="pixels")
+    ctx_core.learn(examples[:8], examples[8:], text="noise", out=root / "concept.ctx", backbone=BACKBONE)
+    regions = encoder.layout.compress(torch.randn(FOLDER_SIZE, len(encoder.layout.boxes), WIDTH)).packed().numpy()
     with FeatureStore() as store:
         for start in range(0, count, FOLDER_SIZE):
             (folder := root / "library" / f"{start:07}").mkdir(parents=True)
@@ -51,8 +54,10 @@ def make_library(root: Path, count: int) -> None:
             for path in paths:
                 Path(path).write_text(path)
                 os.utime(path, (0, 0))  # a file written just now would be read again
-            vectors = map(np.ndarray.tobytes, rng.random((FOLDER_SIZE, WIDTH), np.float32) - 0.5)
-            store.add_vectors(space, dict(zip(digest_files(paths, store), vectors, strict=True)))
+            keys, vectors = digest_files(paths, store), rng.random((FOLDER_SIZE, WIDTH), np.float32) - 0.5
+            for space, rows in ((encoder.space, vectors), (encoder.region_space, regions)):
+                store.add_vectors(space, dict(zip(keys, map(np.ndarray.tobytes, rows), strict=True)))
+    os.sync()  # or writing out the library would be timed too
 
 
 def run_predict(root: Path, *paths: str) -> int:
@@ -62,26 +67,37 @@ def run_predict(root: Path, *paths: str) -> int:
     return int(status.partition("VmHWM:")[2].split()[0]) >> 10
 
 
-def test_predict_100k_stored_files(compare, monkeypatch):
-    with tempfile.TemporaryDirectory() as name:
-        root = Path(name).resolve()
-        monkeypatch.setenv("CTX_CACHE_DIR", str(root / "cache"))
-        make_library(root, FILES)
-        np.save(root / "features.npy", np.random.default_rng(0).random((FILES, WIDTH), np.float32))
-        os.sync()  # or writing out the library would be timed too
-        run_predict(root, "library")
-        peers = {"scikit-learn on a .npy": lambda: subprocess.run([sys.executable, "-c", PEER], cwd=root, check=True)}
-        for peer in peers.values():
-            peer()
-        compare(lambda: run_predict(root, "library"), peers, items=FILES, slow=True)
-        assert len((root / "ours.csv").read_text().splitlines()) == FILES + 1
+@pytest.fixture(scope="module")
+def root():
+    with tempfile.TemporaryDirectory() as name, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CTX_CACHE_DIR", f"{name}/cache")
+        make_library(Path(name).resolve(), FILES)
+        yield Path(name).resolve()
+
+
+def test_predict_100k_stored_files(compare, root):
+    np.save(root / "features.npy", np.random.default_rng(0).random((FILES, WIDTH), np.float32))
+    run_predict(root, "library")
+    peers = {"scikit-learn on a .npy": lambda: subprocess.run([sys.executable, "-c", PEER], cwd=root, check=True)}
+    for peer in peers.values():
+        peer()
+    compare(lambda: run_predict(root, "library"), peers, items=FILES, slow=True)
+    assert len((root / "ours.csv").read_text().splitlines()) == FILES + 1
+
+
+def test_answers_to_next_batch_in_100k(compare, root):
+    concept = ctx_core.load_concept(root / "concept.ctx")
+    library, answers = ctx_core.Library(concept, root / "library"), {row: row % 2 for row in range(32)}
+    library.search(concept)
+    compare(lambda: library.doubtful(library.search(library.teach(concept, answers))), {}, items=FILES)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        root = Path(name).resolve()
+        root, count = Path(name).resolve(), int(sys.argv[1])
         os.environ["CTX_CACHE_DIR"] = str(root / "cache")
-        make_library(root, 10 * FILES)
+        make_library(root, count)
         folders = sorted(f"library/{folder.name}" for folder in (root / "library").iterdir())
-        for count in (FILES // 10, FILES, 10 * FILES):
-            print(f"{count:,} files: {run_predict(root, *folders[: count // FOLDER_SIZE])} MB", flush=True)
+        for some in (count // 100, count // 10, count):
+            before, peak = sum(os.times()[2:4]), run_predict(root, *folders[: some // FOLDER_SIZE])
+            print(f"{some:,} files: {sum(os.times()[2:4]) - before:.1f} CPU s, {peak} MB", flush=True)

@@ -1,7 +1,7 @@
 """What is kept of an image: a vector for the whole, and perhaps one for each of some regions, a byte a channel."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -24,13 +24,16 @@ class Regions(NamedTuple):
         return self.levels * self.steps[..., None]
 
     def read(self, directions: Tensor) -> Tensor:
-        """[N, R, K]: each region along directions [K, C]."""
-        return torch.cat([some.float() @ directions.T for some in self.levels.split(CHUNK)]) * self.steps[..., None]
+        """[K, N, R]: each region along directions [K, C]."""
+        return torch.cat(list(self._readings(directions)), 1)
 
     def best(self, directions: Tensor) -> Tensor:
         """[N, K]: the highest reading among an image's regions, along each of directions [K, C]."""
-        chunks = zip(self.levels.split(CHUNK), self.steps.split(CHUNK), strict=True)
-        return torch.cat([Regions(*chunk).read(directions).amax(1) for chunk in chunks])
+        return torch.cat([readings.amax(2).T for readings in self._readings(directions)])
+
+    def _readings(self, directions: Tensor) -> Iterator[Tensor]:
+        for levels, steps in zip(self.levels.split(CHUNK), self.steps.split(CHUNK), strict=True):
+            yield (directions @ levels.float().flatten(0, 1).T).view(len(directions), *steps.shape).mul_(steps)
 
     def packed(self) -> Tensor:
         """[N, R (C + 4)] bytes."""

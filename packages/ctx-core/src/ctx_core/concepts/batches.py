@@ -3,8 +3,11 @@
 import functools
 import heapq
 import itertools
+import json
 import logging
 import os
+import tempfile
+import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -71,6 +74,9 @@ class Stream:
         self._named = set(map(os.path.realpath, [*self._paths, *roots]))
         self._sample: list[Features] = []
         self._whole: list[Batch] | None = None  # of a library that is no larger than its sample
+        self._listing = _Listing(
+            with_frames(find_images(*self._paths, skipped=self.skipped, videos=True), self.skipped)
+        )
 
     @classmethod
     def of(
@@ -82,18 +88,18 @@ class Stream:
         return cls(inputs, predictor.backbones, backbones, runtime, predictor.reads_regions)
 
     def __iter__(self) -> Iterator[Batch]:
-        return iter(self._whole or self._read(self._ready, self._files(self.skipped), self.skipped))
+        return iter(self._whole or self._read(self._ready, self._files(), self.skipped))
 
     def sample(self) -> list[Features]:
         """Up to `SAMPLE` distinct images. They are drawn by name, so a few new photos hardly change them."""
         if self._sample:
             return self._sample
-        skipped = list(self.skipped)
-        sources = [*(each.images for each in self._ready), self._files(skipped)]
+        sources = [*(each.images for each in self._ready), self._files()]
         lots = (
             (_lot(image), source, row, image) for source, own in enumerate(sources) for row, image in enumerate(own)
         )
         drawn = sorted(entry[1:] for entry in heapq.nsmallest(SAMPLE + 1, lots))
+        skipped = list(self.skipped)
         ready = [each.take([row for own, row, _ in drawn if own == source]) for source, each in enumerate(self._ready)]
         batches = list(self._read(ready, (image for own, _, image in drawn if own == len(ready)), skipped))
         if len(drawn) <= SAMPLE:
@@ -103,9 +109,8 @@ class Stream:
         self._sample = [Features.join(own).take(by_content) for own in zip(*(b.features for b in batches), strict=True)]
         return self._sample
 
-    def _files(self, skipped: list[Skipped]) -> Iterator[ImageRef]:
-        found = find_images(*self._paths, skipped=skipped, videos=True)
-        return itertools.chain(with_frames(found, skipped), self._in_memory)
+    def _files(self) -> Iterator[ImageRef]:
+        return itertools.chain(self._listing, self._in_memory)
 
     def _read(self, ready: Sequence[Embedded], files: Iterable[ImageRef], skipped: list[Skipped]) -> Iterator[Batch]:
         last = None
@@ -154,6 +159,22 @@ class Stream:
                 "This was fitted on features alone. Give it features, or name their encoder with `backbone`."
             )
         return [CachedBackbone(backbone, self.runtime) for backbone in self.backbones if backbone]
+
+
+class _Listing:
+    """Files that are listed once and gone through twice. In between, their names wait in a temporary file."""
+
+    def __init__(self, files: Iterator[ImageRef]) -> None:
+        self._files, self._kept = files, tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._kept.close)
+
+    def __iter__(self) -> Iterator[ImageRef]:
+        self._kept.seek(0)
+        for line in self._kept:
+            yield from (ImageRef(path, time=time) for path, time in json.loads(line))
+        while some := list(itertools.islice(self._files, BATCH)):
+            self._kept.write(json.dumps([(image.path, image.time) for image in some]).encode() + b"\n")
+            yield from some
 
 
 def _lot(image: ImageRef) -> int:

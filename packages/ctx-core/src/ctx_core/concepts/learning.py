@@ -31,7 +31,7 @@ from ctx_core.resolve.fingerprints import check_fingerprint
 from ctx_core.resolve.predictors import find_backbones
 from ctx_core.runtime import Runtime
 from ctx_core.search.alone import fit_alone
-from ctx_core.search.context import LEAST_LIBRARY
+from ctx_core.search.finders import WORTH_KEEPING
 from ctx_core.storage.outputs import check_apart
 
 log = logging.getLogger(__name__)
@@ -173,7 +173,7 @@ def _remember(concept: Concept, review: Review, library: Stream, runtime: Runtim
         if kept := finder.remembered(curve):
             concept.remembered[label] = kept
     if not concept.remembered:
-        log.warning("No context is kept: `library` needs %d images, mostly of other things.", LEAST_LIBRARY)
+        log.warning("No context is kept: `library` needs %d images, mostly of other things.", WORTH_KEEPING)
     judge = search.judge(scores)
     review.library = verdict_on(decide(concept, judge, scores, Wishes())[0], judge, starts)
     review.skipped += library.skipped

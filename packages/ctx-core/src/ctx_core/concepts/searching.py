@@ -14,7 +14,7 @@ from ctx_core.regions import Features
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER
 from ctx_core.runtime import Runtime
 from ctx_core.search.context import Context, Placed, with_examples
-from ctx_core.search.curve import Curve
+from ctx_core.search.curve import MOST_EVIDENCE, Curve
 from ctx_core.search.finders import Finder, fit_finder
 from ctx_core.search.query import Opinions, Query
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from ctx_core.concepts.concept import Concept
 
 CERTAIN = 15.0  # the logit of an image that is one of the examples; its score is infinite
+LEAST_NONE = 0.2  # of what is not one class, at least this share is taken to be no class
+MARKED = 1.0  # the score, in standard deviations of the library, from which an image has a best region
 
 
 def context_for(concept: "Concept", sample: Features, runtime: Runtime) -> Context | None:
@@ -59,10 +61,9 @@ class ConceptSearch(Search):
         return Scored(scores, boxes)
 
     def opinions(self, vectors: Tensor) -> Tensor | None:
-        """[N, K]: the classifier's logits, if it was fitted."""
-        if self.concept.held_out is None:
-            return None
-        return log_odds(self.concept.classify(vectors.to(self.device)).cpu())[:, self.concept.sought]
+        """[N, K]: the classifier's logits, if it was fitted and they count."""
+        counts = self.concept.held_out is not None and any(finder.trust for finder in self.finders)
+        return self._classify(vectors) if counts else None
 
     def scores(self, placed: Sequence[Placed], opinions: Tensor | None) -> Tensor:
         """[N, K], from the images as each finder's graph places them."""
@@ -81,7 +82,7 @@ class ConceptSearch(Search):
             return None
         boxes, best = torch.full((images.size, 4), math.nan), scores.argmax(1)
         for column, finder in enumerate(self.finders):
-            own = images.take(rows := ((best == column) & (scores[:, column] > 0)).nonzero()[:, 0]).regions
+            own = images.take(rows := ((best == column) & (scores[:, column] > MARKED)).nonzero()[:, 0]).regions
             if own and (found := finder.best_region(own)) is not None:
                 boxes[rows] = self.layout.boxes[found]
         return boxes
@@ -95,14 +96,14 @@ class ConceptSearch(Search):
 
     def judge(self, scores: Tensor) -> Judge:
         curves, concept = self.curves(scores), self.concept
+        shares = torch.tensor([[curve.prevalence for curve in curves]])
+        lift = 0.0 if self.alone else _lift(shares, len(scores))
 
         def log_probabilities(scores: Tensor) -> Tensor:
             logits = torch.stack([curve(column) for curve, column in zip(curves, scores.T, strict=True)], 1)
-            return self._joined(torch.where(scores.isinf(), CERTAIN * scores.sign(), logits))
+            return self._joined(torch.where(scores.isinf(), CERTAIN * scores.sign(), logits + lift))
 
-        judge = Judge(
-            log_probabilities, self._joined(torch.tensor([[curve.prevalence for curve in curves]]).logit(1e-6))
-        )
+        judge = Judge(log_probabilities, self._joined(shares.logit(1e-6) + lift))
         judge = judge._replace(none=concept.classes.index(NONE) if NONE in concept.classes else None)
         if self.alone:
             return judge
@@ -120,15 +121,24 @@ class ConceptSearch(Search):
         joined[:, self.concept.sought] = logits
         return joined.log_softmax(1)
 
+    def _classify(self, vectors: Tensor) -> Tensor:
+        return log_odds(self.concept.classify(vectors.to(self.device)).cpu())[:, self.concept.sought]
+
     def _opinions_to_weigh(self, context: Context | None) -> list[Opinions | None]:
-        concept = self.concept
+        concept, decisive = self.concept, self.concept.classifier.name != DEFAULT_CLASSIFIER
         if concept.held_out is None:
             return [None] * self.width
-        sample = self.opinions(context.vectors) if context else None
+        if context is None or torch.equal(concept.held_out, F.one_hot(concept.labels).float()):
+            return [Opinions(None, None, decisive)] * self.width
         tested = log_odds(concept.held_out.clamp_min(1e-30).log())[:, concept.sought]
-        if torch.equal(concept.held_out, F.one_hot(concept.labels).float()) or sample is None:
-            return [Opinions(None, None, concept.classifier.name != DEFAULT_CLASSIFIER)] * self.width
-        return [
-            Opinions(*own, concept.classifier.name != DEFAULT_CLASSIFIER)
-            for own in zip(tested.T, sample.T, strict=True)
-        ]
+        return [Opinions(*own, decisive) for own in zip(tested.T, self._classify(context.vectors).T, strict=True)]
+
+
+def _lift(shares: Tensor, images: int) -> Tensor:
+    """From each class's logit against all the rest to its logit against none: log(the rest's share / none's).
+
+    It is 0 for a single class, and fades for a few images, whose shares [1, K] are little more than guesses.
+    """
+    rest = (1 - shares).clamp_min(1e-6)
+    none = (rest - (shares.sum() - shares)).maximum(LEAST_NONE * rest)
+    return (rest / none).log() * images / (images + MOST_EVIDENCE)

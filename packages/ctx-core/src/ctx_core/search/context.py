@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from ctx_core.classifiers.auto.words import WordSpace
 from ctx_core.regions import Features, RegionLayout, Regions
 
-LEAST_LIBRARY = 40  # fewer images are no context
+LEAST_LIBRARY = 12  # fewer images are no context
 MOST_CHANNELS = 4096  # and nor are wider features, whose covariance takes too long
 MOST_EXAMPLES = 256  # that join the sample, to be the neighbours of images like them
 REGION_SAMPLE = 384  # images that give the statistics of regions

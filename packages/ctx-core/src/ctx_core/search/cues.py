@@ -65,7 +65,7 @@ def _fit_regions(
     if lexicon := context.lexicon:
         cues[:, VOCABULARY] = _mix_words(lexicon, regions.best(lexicon.directions), positive, seen)
         pointer = F.normalize(cues[:, [VOCABULARY, TEXT]], dim=2).sum(1)
-    readings = regions.read(pointer).permute(2, 0, 1)  # [F, S, R]
+    readings = regions.read(pointer)  # [F, S, R]
     attention = (FOCUS * readings / readings.flatten(1).std(1, correction=0).clamp_min(1e-9)[:, None, None]).softmax(2)
     chosen = context.whitening(torch.einsum("fsr,src->fsc", attention, regions.expanded()))
     fits = [_regress(z, positive, rows[None]) for z, rows in zip(chosen, seen, strict=True)]

@@ -8,6 +8,7 @@ from torch import Tensor
 from ctx_core.regions import Features
 
 MOST_FOLDS = 8
+FAINT = 1.0  # in standard deviations above the library's mean
 
 
 class Opinions(NamedTuple):
@@ -56,6 +57,11 @@ class HeldOut(NamedTuple):
     def fair(self) -> Tensor:
         """The positives that were not chosen for their scores."""
         return self.positive & ~self.asked
+
+    @property
+    def are_faint(self) -> bool:
+        """Whether the fair positives hardly stand out from the library."""
+        return bool(self.fair.sum() > 1 and self.scores[self.fair].mean() < FAINT)
 
     @classmethod
     def of(cls, query: Query, scores: Tensor) -> "HeldOut":

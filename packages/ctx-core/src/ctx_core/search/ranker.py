@@ -13,11 +13,12 @@ from ctx_core.search.query import HeldOut, Query
 
 # Seven cues: examples, vocabulary and text in the whole image, the same in its best region, and the classifier.
 WHOLE, REGIONAL, OPINION = slice(0, 3), slice(3, 6), 6
-PRIOR = ((1.0, 1.0, 1.0, 2.0, 1.0, 1.5, 1.0), (1.0, 1.0, 1.0, 2.0, 1.0, 0.75, 1.0))  # the image's own; its neighbours'
+PRIOR = ((1.0, 1.0, 1.0, 2.0, 1.0, 1.5, 1.0), (1.0, 1.0, 1.0, 2.0, 1.0, 0.75, 0.0))  # the image's own; its neighbours'
 SHARPNESS, MOST_EVIDENCE = 0.3, 12  # evidence counts for SHARPNESS * (n + 1), up to this many positives
 TEXT_LEAD = 3.4  # the text's log weight starts this / (n + 1) ahead
 UNTESTED = 1.5  # the evidence granted to cues from a single positive, which cannot be held out
 TOP = 0.02  # ranks within about this share of the library count alike
+LEAST_TRUST = 0.15  # a classifier with a smaller share is not worth running
 USUAL_NEIGHBOURS = 0.45  # their share of the weight where they neither help nor harm
 
 
@@ -47,7 +48,6 @@ class Ranker(NamedTuple):
 class Fit(NamedTuple):
     ranker: Ranker
     held_out: HeldOut
-    shares: Tensor  # [2, 7] of the weight, laid out as PRIOR: what the evidence chose
     neighbourliness: float  # the neighbours' share beyond the usual, or 0 where evidence could not decide it
 
 
@@ -88,7 +88,7 @@ def fit_ranker(query: Query, context: Context, words: WordSpace | None) -> Fit:
     slope = (rest - rest.mean()) @ regional / (rest - rest.mean()).square().sum().clamp_min(1e-9)
     ranker = ranker._replace(guess=torch.stack([slope, regional.mean() - slope * rest.mean()]))
     decided = query.n_positives > 1 and shares[1].any()
-    return Fit(ranker, HeldOut.of(query, scores), shares, float(shares[1].sum()) - USUAL_NEIGHBOURS if decided else 0.0)
+    return Fit(ranker, HeldOut.of(query, scores), float(shares[1].sum()) - USUAL_NEIGHBOURS if decided else 0.0)
 
 
 def _weigh(sample: Tensor, examples: Tensor, query: Query) -> Tensor:
@@ -109,6 +109,7 @@ def _weigh(sample: Tensor, examples: Tensor, query: Query) -> Tensor:
             evidence = evidence.where(is_text, UNTESTED)
         logs = logs + SHARPNESS * (min(count, MOST_EVIDENCE) + 1) * evidence + is_text * TEXT_LEAD / (count + 1)
     weights = (logs - logs.max()).exp() * (sample.abs().amax(0) > 0)
+    weights[0, OPINION] *= weights[0, OPINION] > LEAST_TRUST * weights.sum()
     return weights / weights.sum().clamp_min(1e-30)
 
 

@@ -75,6 +75,7 @@ class WordSpace(NamedTuple):
     centre: Tensor  # [D]
     damping: Tensor  # [D, D]
     axes: Tensor  # [D, D] the one along which words differ most comes first
+    features: Tensor  # [V, D] as the text encoder gave them
 
     @classmethod
     def of(cls, features: Tensor, sections: list[int]) -> "WordSpace":
@@ -85,7 +86,7 @@ class WordSpace(NamedTuple):
         directions = F.normalize(centred @ damping, dim=1)
         for section in directions.split(sections):
             section -= PATTERN_SHARE * section.mean(0)
-        return cls(F.normalize(directions, dim=1), features.mean(0), damping, axes.flip(1))
+        return cls(F.normalize(directions, dim=1), features.mean(0), damping, axes.flip(1), features)
 
     def direction(self, text: Tensor) -> Tensor:
         """The unit direction [..., D] of any other text, from its unit feature."""
