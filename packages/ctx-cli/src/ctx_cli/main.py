@@ -17,7 +17,7 @@ from ctx_cli.render import status
 from ctx_core.errors import CtxError
 
 HELP = "Learn a visual concept from a few example images, or from none."
-LISTED_FIRST = ("find", "learn", "predict", "train", "eval", "embed")
+LISTED_FIRST = ("find", "label", "learn", "predict", "train", "eval", "embed")
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -90,7 +90,8 @@ class Outputs:
 
     def write(self, ranking: "Ranking", command: str, name: str) -> None:
         """`name` says what was looked for. It titles the report, and is the keyword of a yes-or-no concept."""
-        self._write_files(ranking, command, name)
+        for done in self.write_files(ranking, command, name):
+            note(done)
         show_skipped(ranking.skipped)
         with pipes.until_closed():
             self._print(ranking)
@@ -103,7 +104,8 @@ class Outputs:
     def _csv_file(self) -> Path | None:
         return None if self._prints_csv else self.csv
 
-    def _write_files(self, ranking: "Ranking", command: str, name: str) -> None:
+    def write_files(self, ranking: "Ranking", command: str, name: str) -> Iterator[str]:
+        """Says of each what was done."""
         from ctx_cli.render import predictions, spreadsheet
 
         def counted(outcome: "tuple[int, list[Skipped]]") -> str:
@@ -112,19 +114,19 @@ class Outputs:
 
         if self._csv_file:
             spreadsheet.write_csv(self._csv_file, ranking, self.top, self.force)
-            note(f"Wrote {self.csv}")
+            yield f"Wrote {self.csv}"
         if self.copy_to:
-            note(f"Copied {counted(ranking.copy_to(self.copy_to, self.top))} new files to {self.copy_to}")
+            yield f"Copied {counted(ranking.copy_to(self.copy_to, self.top))} new files to {self.copy_to}"
         if self.link_to:
-            note(f"Linked {counted(ranking.link_to(self.link_to, self.top))} new files in {self.link_to}")
+            yield f"Linked {counted(ranking.link_to(self.link_to, self.top))} new files in {self.link_to}"
         if self.xmp or self.keyword:
             keyword = self.keyword or (name if ranking.yes_or_no else None)
-            note(f"Added keywords to {counted(ranking.write_keywords(keyword, self.top))} sidecars")
+            yield f"Added keywords to {counted(ranking.write_keywords(keyword, self.top))} sidecars"
         if self.report:
             from ctx_cli.render.html import write_page
 
             write_page(self.report, f"ctx {command}: {name}", predictions.contact_sheet(ranking, self.top), self.force)
-            note(f"Wrote {self.report}")
+            yield f"Wrote {self.report}"
 
     def _print(self, ranking: "Ranking") -> None:
         from ctx_cli.render import predictions, spreadsheet
