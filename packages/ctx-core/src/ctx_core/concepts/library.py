@@ -1,6 +1,5 @@
 """A library in memory, to search again and again as a concept gains examples."""
 
-import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -68,7 +67,7 @@ class Library:
         self.features = Features.join([batch.features[0] for batch in batches])
         self._starts = torch.cat([batch.starts for batch in batches])
         self._rows, self._packed = rows_by(self.digests), pack_digests(self.digests)
-        self._placed = functools.cache(self._place)
+        self._placements: dict[Graph | None, Placed] = {}
 
     def __len__(self) -> int:
         return len(self.images)
@@ -111,6 +110,11 @@ class Library:
     def boxes(self, found: Found, rows: Sequence[int]) -> Tensor | None:
         """[n, 4]: the best region of each of these rows, or NaN."""
         return found.search.boxes(self.features.take(list(rows)), found.scores[list(rows)])
+
+    def _placed(self, graph: Graph | None) -> Placed:
+        if graph not in self._placements:
+            self._placements[graph] = self._place(graph)
+        return self._placements[graph]
 
     def _place(self, graph: Graph | None) -> Placed:
         if graph is None:
