@@ -1,6 +1,5 @@
-"""What pretrained photo encoders share: normalization and the paper's augmentations."""
+"""What pretrained photo encoders share: normalization and training views."""
 
-import math
 import random
 from abc import abstractmethod
 from collections.abc import Callable
@@ -9,18 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image
 from torch import Tensor, nn
 
 from ctx_backbones import inference
 from ctx_backbones.preprocessing import Preprocessing
+from ctx_backbones.views import View, quick_view
 from ctx_core import Backbone, Runtime
 from ctx_core.storage import file_fingerprint
-
-JITTER = 0.2
-GREY_CHANCE = 0.1
-CROP_AREA = (0.08, 1.0)
-CROP_ASPECT = (3 / 4, 4 / 3)
 
 
 class Normalized(nn.Module):
@@ -43,6 +38,8 @@ class Normalized(nn.Module):
 
 
 class PhotoBackbone(Backbone):
+    view: View = staticmethod(quick_view)
+
     @property
     @abstractmethod
     def weights(self) -> Path: ...
@@ -68,31 +65,18 @@ class PhotoBackbone(Backbone):
         return f"{file_fingerprint(self.weights)} {self.architecture} {self.preprocessing.fingerprint()}"
 
     def store_key(self) -> str:
-        return f"{self.fingerprint()} {self.preprocessing}"  # with the details that the fingerprint leaves out
+        """With the details that the fingerprint leaves out. Views are stored too, so other views need another key."""
+        views = "" if self.view is quick_view else f" {self.view.__name__}"
+        return f"{self.fingerprint()} {self.preprocessing}{views}"
 
     def preprocess(self, image: Image.Image) -> Tensor:
         return torch.from_numpy(np.array(self.preprocessing.frame(image)))
 
     def augment(self, image: Image.Image, rng: random.Random) -> Tensor:
-        image = image.resize(self.preprocessing.size, Image.Resampling.BILINEAR, _random_box(*image.size, rng))
-        if rng.random() < 0.5:
-            image = ImageOps.mirror(image)
-        for enhance in rng.sample([ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color], 3):
-            image = enhance(image).enhance(rng.uniform(1 - JITTER, 1 + JITTER))
-        if rng.random() < GREY_CHANCE:
-            image = image.convert("L").convert("RGB")
-        return torch.from_numpy(np.array(image))
+        return torch.from_numpy(np.array(self.view(image, self.preprocessing.size, rng)))
 
     def module(self) -> nn.Module:
         return Normalized(self.network(), self.preprocessing)
 
     def accelerate(self, module: nn.Module, runtime: Runtime) -> Callable[[Tensor], Tensor]:
         return inference.rewrite(module, runtime)
-
-
-def _random_box(width: int, height: int, rng: random.Random) -> tuple[float, float, float, float]:
-    area = width * height * rng.uniform(*CROP_AREA)
-    aspect = math.exp(rng.uniform(*map(math.log, CROP_ASPECT)))
-    box_width, box_height = min(width, math.sqrt(area * aspect)), min(height, math.sqrt(area / aspect))
-    left, top = rng.uniform(0, width - box_width), rng.uniform(0, height - box_height)
-    return left, top, min(width, left + box_width), min(height, top + box_height)

@@ -16,5 +16,6 @@ def ctx_backbones() -> dict[str, Factory]:
         "dinov2-s": lazy(TIMM, "DINOv2 ViT-S/14 at 224 px", "vit_small_patch14_dinov2.lvd142m", 224),
         "pixels": lazy("ctx_backbones.pixels:Pixels", "The image itself at 16 x 16; needs no download"),
         "open_clip:": lazy(OPEN_CLIP, "Any open_clip model: a hub repository or a local folder"),
+        "paper:": lazy("ctx_backbones.paper:as_in_paper", "Any of these with the Bongard paper's views and DINO input"),
         "timm:": lazy(TIMM, "Any timm model: its name, a hub repository or a local folder"),
     }

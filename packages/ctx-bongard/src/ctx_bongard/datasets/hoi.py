@@ -2,10 +2,11 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ctx_bongard.datasets.truncated import with_truncated
 from ctx_core import CtxError, Dataset, ImageRef, Reader, ReadOptions
 from ctx_core.datasets import Problems, problems_from
 from ctx_core.errors import unknown_name
@@ -21,6 +22,8 @@ SWAPPED = ("pic/image/val", "pic/image/train")
 
 
 class BongardHOI(Reader):
+    settings: Mapping[str, bool] = {"truncated": False}  # whether to read JPEGs that were cut short
+
     def recognises(self, path: Path) -> bool:
         return _top(path) is not None or _sources(path) > 1
 
@@ -44,7 +47,7 @@ class BongardHOI(Reader):
         root = _image_root(top)
         dataset = problems_from(e for split, file in files.items() for e in _entries(split, file, root, options.crop))
         dataset.details |= {"annotations": "clean" if cleaned else "full", "crop": options.crop}
-        return dataset
+        return with_truncated(dataset) if options.settings.get("truncated") else dataset
 
 
 def _top(path: Path) -> Path | None:

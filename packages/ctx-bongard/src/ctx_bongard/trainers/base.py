@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import nn
 
+from ctx_bongard.datasets.truncated import with_truncated
 from ctx_bongard.models.mimic import Mimic, MimicClassifier, restore_mimic
 from ctx_bongard.trainers.losses import Contrastive, Supervised
 from ctx_bongard.trainers.settings import DRAWING_RECIPES
@@ -96,6 +97,8 @@ def _source(job: Job[Any], backbone: Backbone | None, frozen: bool) -> Source:
         raise CtxError("Training an encoder needs images, and `data` holds only features. Give the images instead.")
     if isinstance(dataset, Embedded) and settings.augment != "none":
         raise CtxError("Augmenting needs images, and `data` holds only features. Add `augment='none'`.")
+    if settings.inputs == "paper" and not isinstance(dataset, Embedded):
+        dataset = with_truncated(dataset)
     if frozen or backbone is None:
         return StoredSource(with_features(dataset, backbone, runtime), settings, runtime)
     return FileSource(dataset, backbone, settings, runtime)

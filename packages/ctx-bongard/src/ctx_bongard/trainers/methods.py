@@ -15,6 +15,7 @@ from ctx_bongard.trainers.settings import EncoderSettings, MimicSettings, PMFSet
 from ctx_bongard.trainers.sources.base import Source
 from ctx_core import Backbone, CtxError, Dataset, Embedded, Job, Run, load_backbone
 from ctx_core.backbones import DEFAULT_BACKBONE
+from ctx_core.registry import plugins
 
 
 class ContrastiveTrainer(EpisodeTrainer):
@@ -33,13 +34,15 @@ class PMFTrainer(EpisodeTrainer):
     settings = PMFSettings
     presets: Mapping[str, Mapping[str, Any]] = {
         "default": {"steps": 1000, "batch_size": 2, "learning_rate": 5e-6},
-        "paper": {"steps": 40_000, "batch_size": 4, "learning_rate": 5e-7},
+        "paper": {"steps": 40_000, "batch_size": 4, "learning_rate": 5e-7, "inputs": "paper", "batch_norm": "train"},
     }
 
     def backbone(self, job: Job[Any]) -> Backbone:
         if not (job.data or job.backbone):
             raise CtxError("pmf fine-tunes a pretrained encoder on your images. Give it `data`.")
-        backbone = load_backbone(job.backbone or ("clip-rn50" if job.preset == "paper" else DEFAULT_BACKBONE))
+        backbone = _photo_backbone(job) or load_backbone(
+            recipes.PAPER_BACKBONE if job.preset == "paper" else DEFAULT_BACKBONE
+        )
         if not backbone.pretrained:
             raise CtxError(f"pmf needs a pretrained encoder. To train {backbone.name}, use `plugin='contrastive'`.")
         return backbone
@@ -65,16 +68,33 @@ class MimicTrainer(EpisodeTrainer):
             return {}
         is_run = backbone and Path(backbone).is_absolute()  # as `train` names a run
         encoder = Run.open(str(backbone)).recipe["trainer"] if is_run else str(backbone)
-        return recipes.paper_recipe(self.kind, encoder.partition("-")[0])
+        return recipes.paper_recipe(self.kind, encoder.removeprefix("paper:").partition("-")[0])
 
     def backbone(self, job: Job[Any]) -> Backbone | None:
-        return super().backbone(job) if job.backbone or _drawings(job.preset, job.data, None) else None
+        if not job.backbone and _drawings(job.preset, job.data, None):
+            return super().backbone(job)
+        return _photo_backbone(job)
 
     def mimic(self, job: Job[Any], channels: int, source: Source) -> Mimic:
         mimic = Mimic(job.settings.architecture(self.kind, channels))
         if mimic.architecture.anchored:
             source.fit_whitening(mimic.whitening)
         return mimic
+
+
+def _photo_backbone(job: Job[Any]) -> Backbone | None:
+    """The one that was named. With `inputs='paper'`, its `paper:` variant, and by default that of CLIP RN50."""
+    data, chosen = job.data, job.backbone
+    is_features = (
+        plugins().create("dataset", "features").recognises(data)
+        if isinstance(data, Path)
+        else isinstance(data, Embedded)
+    )
+    if job.settings.inputs == "paper" and not is_features and not isinstance(chosen, Backbone):
+        chosen = chosen or recipes.PAPER_BACKBONE
+        if plugins().has("backbone", chosen) and plugins().has("backbone", variant := f"paper:{chosen}"):
+            chosen = variant
+    return load_backbone(chosen) if chosen else None
 
 
 def _drawings(preset: str, data: Path | Dataset | None, backbone: str | None) -> bool:

@@ -17,6 +17,8 @@ AUGMENT = "Augmented views: fresh at every step, or a few stored ones if feature
 class EncoderSettings(LoopSettings):
     batch_size: int = setting(8, BATCH_SIZE, minimum=1)
     augment: Augment = setting("fresh", AUGMENT)
+    inputs: Literal["ours", "paper"] = setting("ours", "paper: its views, DINO input, truncated JPEGs and clip-rn50.")
+    batch_norm: Literal["frozen", "train"] = setting("frozen", "The mode of a pretrained encoder that is fine-tuned.")
     hierarchy: Path | None = setting(None, "A class,parent CSV: negatives come from sibling classes.")
     episodes: int = setting(2000, "Test episodes a split, for class folders.", minimum=1)
     losses: Literal["paper", "ours"] = setting("paper", "An encoder's loss: contrastive, or ours with side tasks.")
@@ -63,6 +65,7 @@ DRAWING_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {  # by preset, the def
 }
 FINE_TUNING = {"optimizer": "adamw", "learning_rate": 1e-5}  # A rate for random weights would wipe out trained ones.
 CLEAN_LABELS = {"noise": False, "trust": 1.0, "anchor_c": 2.5}  # Drawings have no wrong labels to guard against.
+PAPER_BACKBONE = "clip-rn50"
 PAPER_MODEL = {"anchored": False, "depth": 6, "heads": 8, "head_width": 64, "learning_rate": 5e-5}
 PAPER_STEPS = {  # where a trainer on this kind of encoder needs other than 10,000
     ("svm", "dino"): 20_000,
@@ -74,7 +77,7 @@ PAPER_STEPS = {  # where a trainer on this kind of encoder needs other than 10,0
 def paper_recipe(kind: Kind, encoder: str) -> dict[str, Any]:
     """For a frozen encoder, as on Bongard-HOI."""
     steps = 2000 if kind == "set_to_set" else PAPER_STEPS.get((kind, encoder), 10_000)
-    return PAPER_MODEL | {"steps": steps, "batch_size": 16, "weight_decay": 0.01, "augment": "fresh"}
+    return PAPER_MODEL | {"steps": steps, "batch_size": 16, "weight_decay": 0.01, "augment": "fresh", "inputs": "paper"}
 
 
 def drawing_recipe(preset: str, generated: bool) -> dict[str, Any]:

@@ -40,9 +40,10 @@ class EpisodeTask(Task):
         self.recent = torch.empty(0)  # the features that are replayed
 
     def train(self, mode: bool = True) -> Self:
-        """A pretrained encoder keeps its BatchNorm statistics."""
+        """A pretrained encoder keeps its BatchNorm statistics, unless it is fine-tuned with `batch_norm='train'`."""
         backbone = self.source.made_by.loaded
-        super().train(mode).encoder.train(mode and backbone is not None and not backbone.pretrained)
+        asked = self.objective is not None and self.settings.batch_norm == "train"
+        super().train(mode).encoder.train(mode and backbone is not None and (asked or not backbone.pretrained))
         return self
 
     def batch(self, step: int) -> tuple[Tensor, ...]:
