@@ -8,7 +8,7 @@ def ctx_classifiers() -> dict[str, Factory]:
     return {
         "auto": lazy("ctx_core.classifiers.auto:Auto", "Our best; needs no training"),
         "auto-transductive": lazy(
-            "ctx_core.classifiers.auto.transductive:TransductiveAuto", "auto, labelling the queries together"
+            "ctx_core.classifiers.auto.transductive:TransductiveAuto", "transclip, with auto as its prior"
         ),
         "gda": lazy("ctx_core.classifiers.gda:GDA", "Gaussian discriminant analysis, plus any class names"),
         "knn": lazy("ctx_core.classifiers.knn:NearestNeighbours", "Majority of the three nearest supports by cosine"),

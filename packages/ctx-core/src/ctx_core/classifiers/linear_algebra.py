@@ -9,3 +9,8 @@ def invert(matrix: Tensor) -> Tensor:
     factor = torch.linalg.cholesky_ex(matrix).L
     root = torch.linalg.solve_triangular(factor, torch.eye(matrix.shape[-1], device=matrix.device), upper=False)
     return root.mT @ root
+
+
+def shares(logits: Tensor) -> Tensor:
+    """A softmax without subnormal numbers, which slow a CPU's matrix products many times over."""
+    return (logits - logits.amax(-1, keepdim=True)).clamp_min(-30).softmax(-1)

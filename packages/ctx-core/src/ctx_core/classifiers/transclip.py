@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ctx_core.classifiers.base import MulticlassClassifier
+from ctx_core.classifiers.linear_algebra import shares
 from ctx_core.classifiers.text import text_logits
 from ctx_core.classifiers.ways import Ways, class_means, doublings, unit_length
 
@@ -16,16 +17,16 @@ class TransCLIP(MulticlassClassifier):
 
     norm, transductive = "l2", True
     likelihood_weight = 0.015
-    text_weight, text_growth = 0.17, 1.3
+    prior_weight, prior_growth = 0.17, 1.3
     laplacian_weight = 0.43
     support_weight, support_growth = 0.067, 2.2  # of all the supports, against all the queries
     neighbours, rounds, inner_rounds = 3, 10, 5
 
     def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         (support, query), members = unit_length(support, labels, query), ways.members(labels)
-        prior = self.text_weight * self.text_growth ** doublings(members) * text_logits(query, ways)
-        share = self.support_weight * self.support_growth ** doublings(members)
-        known = members * share * query.shape[1] / members.sum((1, 2), keepdim=True)
+        prior = self.prior_weight * self.prior_growth ** doublings(members) * self.prior(support, labels, query, ways)
+        weight = self.support_weight * self.support_growth ** doublings(members)
+        known = members * weight * query.shape[1] / members.sum((1, 2), keepdim=True)
         points = torch.cat([support, query], 1)
         from_supports, from_queries = self._affinity(points, labels).split([support.shape[1], query.shape[1]], 2)
         prior, squares = prior + from_supports @ members, points.square()
@@ -36,12 +37,16 @@ class TransCLIP(MulticlassClassifier):
             likelihood = query @ scaled.mT - (scaled * means).sum(-1)[:, None] / 2
             logits = alone = prior + self.likelihood_weight * likelihood
             for _ in range(self.inner_rounds):
-                logits = alone + from_queries @ logits.softmax(-1)
-            weights = torch.cat([known, logits.softmax(-1)], 1)  # [B, S + Q, C]
+                logits = alone + from_queries @ shares(logits)
+            weights = torch.cat([known, shares(logits)], 1)  # [B, S + Q, C]
             means, sizes = class_means(points, weights), weights.sum(1, keepdim=True)
             scatter = weights.sum(2)[:, None] @ squares - sizes @ means.square()
             variance = (scatter / sizes.sum(2, keepdim=True)).clamp_min(1e-6)
         return logits
+
+    def prior(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        """Logits [B, Q, C] for each query alone, from unit features."""
+        return text_logits(query, ways)
 
     def _affinity(self, points: Tensor, labels: Tensor) -> Tensor:
         """[B, Q, S + Q] each query's cosine to its nearest points, made symmetric among the queries."""

@@ -14,12 +14,13 @@ from ctx_core.results import Estimate
 from ctx_core.runtime import keep_freed_memory
 
 CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 512 << 20}  # on a CPU, gathered features should still be in its cache
+MULTICLASS_CHUNK_BYTES = CHUNK_BYTES | {"cpu": 2 << 20}  # these are mostly queries, which are read only once
 
 
 @torch.no_grad()
 def score_episodes(classifier: Classifier, features: Tensor, episodes: Episodes, name: str = "in use") -> Tensor:
     """Scores [E, Q] on the CPU, computed on the device of `features` [N, D]."""
-    scores = [classifier(*chunk) for chunk in _chunks(features, episodes)]
+    scores = [classifier(*chunk) for chunk in _chunks(features, episodes, CHUNK_BYTES)]
     return checked_scores(name, torch.cat(scores), episodes.query.shape).float().cpu()
 
 
@@ -33,18 +34,20 @@ def classify_episodes(
 ) -> Tensor:
     """Each query's way [E, Q] on the CPU, computed on the device of `features` [N, D]."""
     multiclass, chosen = with_defaults(classifier).multiclass, []
-    for support, labels, query, classes in _chunks(features, episodes, episodes.classes):
+    for support, labels, query, classes in _chunks(features, episodes, MULTICLASS_CHUNK_BYTES, episodes.classes):
         ways = Ways(episodes.ways, class_names, classes) if class_names else Ways(episodes.ways)
         scores = checked_scores(name, multiclass(support, labels, query, ways), (*query.shape[:2], ways.size))
         chosen.append(scores.max(-1).indices)
     return torch.cat(chosen).cpu()
 
 
-def _chunks(features: Tensor, episodes: Episodes, *more: Tensor) -> Iterator[tuple[Tensor, ...]]:
+def _chunks(
+    features: Tensor, episodes: Episodes, budget: dict[str, int], *more: Tensor
+) -> Iterator[tuple[Tensor, ...]]:
     """Support, labels and query of a few episodes at a time, then their rows of `more`."""
     keep_freed_memory()
     episode_bytes = (episodes.support.shape[1] + episodes.query.shape[1]) * features[0].nbytes
-    size = max(1, CHUNK_BYTES.get(features.device.type, 64 << 20) // episode_bytes)
+    size = max(1, budget.get(features.device.type, 64 << 20) // episode_bytes)
     parts = (
         part.to(features.device).split(size) for part in (episodes.support, episodes.labels, episodes.query, *more)
     )

@@ -42,7 +42,7 @@ class Auto(BaseClassifier):
 
     def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         """Logits. The classes' names, if there are any, are a prior."""
-        episode = Episode(support, labels, query, ways, self.transductive)
+        episode = Episode(support, labels, query, ways)
         return multiclass_logits(episode, ways.text(), self._lexicon(support), self.constants)
 
     def fit(self, support: Tensor, sides: Tensor) -> State:

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from ctx_core.classifiers.auto.process import SHRINKAGE
 from ctx_core.classifiers.auto.words import Words, WordSpace
-from ctx_core.classifiers.linear_algebra import invert
+from ctx_core.classifiers.linear_algebra import invert, shares
 from ctx_core.classifiers.ways import Ways, class_means, doublings, unit_length
 
 
@@ -29,13 +29,10 @@ class Constants(NamedTuple):
     guess_presence: float = 0.16  # the cosine of those words with their classes at which words get half their weight
     text_growth: float = 0.86
     explained: float = 0.2  # the share of the text's logits on the supports that the process takes back
-    query_noise: float = 2.0  # transductive: the variance of a query's guessed label
-    query_temperature: float = 0.06  # and the temperature of that guess
 
 
 NAMES_SLOPE, PRESENCE_SLOPE = 6.0, 50.0  # how abruptly trust sets in
 PRESENCE = 0.5  # in choosing a class's words: how much it shows one, against how much more than the others do
-ROUNDS = 8  # of guessing the queries' labels
 RESIDUAL_PRIOR = 2.0  # supports' worth of doubt in a d'
 
 
@@ -54,15 +51,11 @@ class Lexicon(NamedTuple):
 
 
 class Episode:
-    """A batch's supports and then its queries [B, S + Q, D], of unit length and centred on the classes' mean.
+    """A batch's supports and then its queries [B, S + Q, D], of unit length and centred on the classes' mean."""
 
-    The process is fitted on the first `anchors` of them: the supports, or all if it is transductive.
-    """
-
-    def __init__(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways, transductive: bool) -> None:
+    def __init__(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> None:
         self.size, self.members = labels.shape[1], ways.members(labels)
         self.unit = torch.cat(unit_length(support, labels, query), 1)
-        self.anchors = self.unit.shape[1] if transductive else self.size
         self.means = class_means(self.unit[:, : self.size], self.members)  # [B, C, D]
         self.centred = self.unit - self.means.mean(1, keepdim=True)
         self.balance = F.normalize(self.members, p=1, dim=1).mean(2)[:, None]  # [B, 1, S]; classes weigh the same
@@ -83,7 +76,7 @@ class Episode:
 
 def multiclass_logits(episode: Episode, text: Tensor | None, words: Lexicon | None, constants: Constants) -> Tensor:
     """[B, Q, C], given unit features [B, C, D] of the classes' names if there are any."""
-    size, members, doubled = episode.size, episode.members, doublings(episode.members)
+    members, doubled = episode.members, doublings(episode.members)
     kernel, suggested = _image_kernel(episode, constants), members.new_zeros(*episode.unit.shape[:2], members.shape[2])
     names_trust = torch.zeros_like(doubled)
     if text is not None:
@@ -93,43 +86,28 @@ def multiclass_logits(episode: Episode, text: Tensor | None, words: Lexicon | No
         readings = episode.centred @ words.root
         guessed, words_trust = _guess_names(episode, readings, words, constants)
         suggested = suggested + (1 - names_trust) * words_trust * guessed
-        kernel = kernel + constants.word_kernel * words_trust * _cosines(readings, episode.anchors)
+        kernel = kernel + constants.word_kernel * words_trust * _cosines(readings, episode.size)
 
     return _regress(episode, kernel, suggested * constants.text_growth**doubled, constants) / constants.temperature
 
 
 def _regress(episode: Episode, kernel: Tensor, suggested: Tensor, constants: Constants) -> Tensor:
     """The process's mean at the queries [B, Q, C], plus what the text `suggested` [B, S + Q, C]."""
-    size, anchors, members, doubled = episode.size, episode.anchors, episode.members, doublings(episode.members)
+    size, members, doubled = episode.size, episode.members, doublings(episode.members)
     kept = members.sum(2, keepdim=True)
     # A class with more supports has noisier ones, so that it is no likelier for it.
     crowding = (members @ members.sum(1)[..., None] / 2**doubled).clamp_min(1e-3).sqrt().where(kept > 0, 1)
     noise = (constants.noise * constants.noise_growth**doubled * crowding)[..., 0]
-    noise, kept = (
-        F.pad(noise, (0, anchors - size), value=constants.query_noise),
-        F.pad(kept, (0, 0, 0, anchors - size), value=1),
-    )
-    kernel, baseline = kernel * kept.mT, 1 / members.shape[2] + constants.explained * suggested
-    covariance = kernel[:, :anchors] * kept + noise.diag_embed()
-    targets = (members - baseline[:, :size]) * kept[:, :size]
-    scores = kernel[:, size:, :size] @ (invert(covariance[:, :size, :size]) @ targets) + suggested[:, size:]
-    if anchors == size:
-        return scores
-
-    # Self-training. Each query is scored from all the other labels, guessed ones too, but never from its own.
-    inverse = invert(covariance)[:, size:]
-    for _ in range(ROUNDS):
-        guessed = (scores / constants.query_temperature).softmax(-1) - baseline[:, size:]
-        own = inverse @ torch.cat([targets, guessed], 1) / inverse.diagonal(size, 1, 2)[..., None]
-        scores = (scores + guessed - own + suggested[:, size:]) / 2
-    return scores
+    kernel, targets = kernel * kept.mT, members - 1 / members.shape[2] - constants.explained * suggested[:, :size]
+    dual_coef = invert(kernel[:, :size] * kept + noise.diag_embed()) @ (targets * kept)
+    return kernel[:, size:] @ dual_coef + suggested[:, size:]
 
 
 def _image_kernel(episode: Episode, constants: Constants) -> Tensor:
-    """[B, S + Q, anchors], on the cosines between gently standardized features."""
+    """[B, S + Q, S], on the cosines between gently standardized features."""
     variance = episode.mean(episode.centred[:, : episode.size].square())
     shrunk = (1 - SHRINKAGE) * variance + SHRINKAGE * variance.mean(2, keepdim=True)
-    cosines = _cosines(episode.centred * (shrunk + 1e-12).rsqrt(), episode.anchors)
+    cosines = _cosines(episode.centred * (shrunk + 1e-12).rsqrt(), episode.size)
     return cosines + constants.radial * (constants.sharpness * (cosines - 1)).exp()
 
 
@@ -165,7 +143,7 @@ def _guess_names(episode: Episode, readings: Tensor, words: Lexicon, constants: 
     spread = episode.mean(readings[:, : episode.size].square()).sum(2, keepdim=True).sqrt().clamp_min(1e-6)
     evidence = excess / spread + PRESENCE * presence / presence.std((1, 2), keepdim=True).clamp_min(1e-6)
     sharpness = constants.guess_sharpness * 2 ** (doublings(episode.members) / 4)
-    weights = (words.log_prior + sharpness * evidence).softmax(-1)
+    weights = shares(words.log_prior + sharpness * evidence)
     described = (weights * presence).sum(2, keepdim=True).mean(1, keepdim=True)
     logits = constants.guesses * episode.readings(episode.centred, F.normalize(weights @ words.directions, dim=-1))
     return logits, torch.sigmoid(PRESENCE_SLOPE * (described - constants.guess_presence))

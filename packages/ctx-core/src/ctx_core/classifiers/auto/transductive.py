@@ -4,20 +4,20 @@ from torch import Tensor
 
 from ctx_core.backbones import Backbone
 from ctx_core.classifiers.auto.classifier import Auto
-from ctx_core.classifiers.base import MulticlassClassifier
+from ctx_core.classifiers.transclip import TransCLIP
 from ctx_core.classifiers.ways import Ways
 
 
-class TransductiveAuto(MulticlassClassifier):
-    """The queries join the Gaussian process with guessed labels. It does not assume that classes are equally common."""
+class TransductiveAuto(TransCLIP):
+    """TransCLIP, with `auto`'s logits as its prior in place of the names'."""
 
-    norm, transductive = "own", True
-    constants = Auto.constants
+    likelihood_weight = 0.015
+    prior_weight, prior_growth = 0.5, 1.3
+    laplacian_weight = 0.43
+    support_weight, support_growth = 0.0073, 2.2
 
     def __init__(self, backbone: Backbone | None = None) -> None:
-        self.backbone, self._auto = backbone, Auto(backbone)
-        self._auto.transductive = True
+        self.backbone, self.auto = backbone, Auto(backbone)
 
-    def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
-        self._auto.backbone, self._auto.hints, self._auto.constants = self.backbone, self.hints, self.constants
-        return self._auto.multiclass(support, labels, query, ways)
+    def prior(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
+        return self.auto.multiclass(support, labels, query, ways)
