@@ -14,6 +14,7 @@ from ctx_core import tables
 from ctx_core.datasets.base import Classes, Dataset
 from ctx_core.errors import CtxError
 from ctx_core.images import ImageRef, Skipped, find_images
+from ctx_core.storage.digests import file_fingerprint
 from ctx_core.tables import Row, name_key
 
 YES = ("yes", "y", "true", "1", "1.0", "+1", "positive", "pos")
@@ -22,7 +23,7 @@ UNANSWERED = ("", "?", "skip", "n/a", "nan")
 # Titles as `name_key` spells them, the likeliest first.
 PATH = ("path", "file", "filename", "file name", "filepath", "file path", "image", "image path", "image id", "id")
 LABEL = ("label", "labels", "class", "category", "target", "answer")
-ASKED = "asked"
+ASKED, DIGEST = "asked", "digest"
 
 
 class Labels(NamedTuple):
@@ -48,7 +49,8 @@ def read_labels(path: Path, folders: Sequence[str] = ()) -> Labels:
 
     answers, skipped = dict[str, Row](), list[Skipped]()
     for row in rows:
-        if len(found := files.find(name := row.cell(at_path))) > 1:
+        digest = row.cell(titles.index(DIGEST)) if DIGEST in titles else ""
+        if len(found := files.find(name := row.cell(at_path), digest)) > 1:
             raise CtxError(
                 f"{path}, line {row.line}: {name} could be {found[0]} or {found[1]}. Put its folder in front, or name "
                 "the right one as `library`."
@@ -106,8 +108,8 @@ class _Files:
     def __init__(self, folders: Sequence[str]) -> None:
         self.folders = list(dict.fromkeys(folders))
 
-    def find(self, cell: str) -> list[str]:
-        """Several, if they fit equally."""
+    def find(self, cell: str, digest: str = "") -> list[str]:
+        """Several, if they fit equally. A file that is found only by its name must have the `digest`, if any."""
         for name in dict.fromkeys([cell, cell.replace("\\", "/")]) if cell else ():
             for folder in (*self.folders, ""):
                 if os.path.isfile(file := os.path.normpath(os.path.join(folder, os.path.expanduser(name)))):
@@ -115,6 +117,8 @@ class _Files:
         if not (parts := _parts(cell)):
             return []
         candidates = next((found for names in self._by_name if (found := names.get(parts[0]))), [])
+        if re.fullmatch("[0-9a-f]{32}", digest):
+            return [file for file in candidates if file_fingerprint(Path(file)) == digest][:1]
         shared = {file: _shared(parts[1:], _parts(os.path.abspath(file))[1:]) for file in candidates}
         return [file for file in candidates if shared[file] == max(shared.values())]
 
