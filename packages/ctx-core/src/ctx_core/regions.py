@@ -84,7 +84,10 @@ class Features(NamedTuple):
         return F.normalize(self.vectors, dim=1)
 
     def take(self, rows: Tensor | slice | list[int]) -> "Features":
-        return Features(self.vectors[rows], self.regions and Regions(*(part[rows] for part in self.regions)))
+        def of(part: Tensor) -> Tensor:  # indexing copies a byte at a time, which is twice as slow
+            return part.index_select(0, rows) if isinstance(rows, Tensor) and rows.dtype == torch.long else part[rows]
+
+        return Features(of(self.vectors), self.regions and Regions(*map(of, self.regions)))
 
     @staticmethod
     def join(parts: Sequence["Features"]) -> "Features":
