@@ -19,7 +19,7 @@ from ctx_core.classifiers import SVM, normalized
 
 RULES, STANDARDIZED_SVM = Rules(ctx_core.load_backbone("geometry")), normalized(SVM(), "support")
 SIGNS = torch.tensor([1, -1])
-SCENES, LOGO_PROBLEMS = 200, 150
+SCENES, LOGO_PROBLEMS = 150, 120
 EQUIVALENT = 0.9  # a rule is taken for the true one if it sorts this share of new panels as that does
 JOIN_WEIGHT = 0.15  # of the rules' logit, added to the mimic's score; the best above 0 on `val`
 

@@ -31,7 +31,7 @@ def read_sides(path: Path) -> Sides:
     panels = _in_order(images_in(path)) if path.is_dir() else _cut(path)
     if len(panels) != PANELS:
         raise CtxError(
-            f"{path} is not one problem: it has {len(panels)} images. "
+            f"{path} is not one problem: it has {len(panels)} images of its own. "
             "Give a sheet, a folder of twelve images with the left six first, or a folder with left and right in it."
         )
     return panels[: PANELS // 2], panels[PANELS // 2 :]

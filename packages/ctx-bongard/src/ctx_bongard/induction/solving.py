@@ -101,7 +101,8 @@ def solve(
         else _in_words(classifier, support, labels, accuracy)
     )
     rule = rules.pop(0) if rules and rules[0].credible else None
-    solution = Solution(left.images, right.images, encoder, rule, rules[:RIVALS], 100 * accuracy)
+    rivals = [each for each in rules if 4 * len(each.exceptions) <= len(labels)][:RIVALS]
+    solution = Solution(left.images, right.images, encoder, rule, rivals, 100 * accuracy)
     solution.skipped = left.skipped + right.skipped
     if not (isinstance(queries, Sequence) and len(queries) == 0):
         asked = _encoded(_images(queries, "queries"), "queries", encoder, runtime, fewest=1)

@@ -11,7 +11,7 @@ Levels = NDArray[np.float32]
 
 RIM = 3  # pixels along the edges, which show the paper's colour
 FAINTEST = 12.0  # grey levels; a picture with no more contrast than this is blank
-FLAT = 20.0  # and a pixel within this many of the paper's, or of its neighbours', has no texture
+NOISIEST = 20.0  # the deviation that paper is first taken to have
 
 
 def ink_of(image: Image.Image) -> Mask:
@@ -37,12 +37,13 @@ def on_picture(points: Points, size: tuple[int, int]) -> np.ndarray:
 
 
 def is_drawing(image: Image.Image) -> bool:
-    """Whether it is mostly bare paper and flat ink, as a photo seldom is."""
+    """Whether it is all bare paper, flat ink and sharp edges, as a photo seldom is."""
     contrast, _ = _contrast(image)
-    flat = cv2.morphologyEx(contrast, cv2.MORPH_GRADIENT, None) < FLAT
-    bare, black = contrast < FLAT, contrast > max(200.0, 0.9 * float(contrast.max()))
-    near_ink = cv2.dilate((contrast > 0.5 * contrast.max()).view(np.uint8), None) > 0
-    return bool((bare | black).mean() > 0.95 or (bare.mean() > 0.5 and (bare | flat | near_ink).mean() > 0.95))
+    strongest, steps = max(float(contrast.max()), 4 * FAINTEST), cv2.morphologyEx(contrast, cv2.MORPH_GRADIENT, None)
+    bare, flat = contrast < 0.07 * strongest, steps < 0.04 * strongest
+    on_edge = cv2.dilate((steps > 0.4 * strongest).view(np.uint8), None) > 0
+    is_two_tone = (bare | (contrast > 0.95 * strongest)).mean() > 0.97
+    return bool(is_two_tone or (bare.mean() > 0.4 and (bare | flat | on_edge).mean() > 0.97))
 
 
 def _contrast(image: Image.Image) -> tuple[Levels, float]:
@@ -58,7 +59,7 @@ def _contrast(image: Image.Image) -> tuple[Levels, float]:
         return contrast, 0.0
     # Light falls unevenly on a scan. Fit the paper as a quadratic surface, leaving out more of the ink each time.
     y, x = np.mgrid[-1 : 1 : size[1] * 1j, -1 : 1 : size[0] * 1j].astype(np.float32)
-    surface, noise = np.stack([x**0, x, y, x * x, x * y, y * y], axis=-1), FLAT
+    surface, noise = np.stack([x**0, x, y, x * x, x * y, y * y], axis=-1), NOISIEST
     for _ in range(3):
         paper = contrast <= max(3 * noise, contrast.min())
         difference -= surface @ np.linalg.lstsq(surface[paper], difference[paper], rcond=None)[0]

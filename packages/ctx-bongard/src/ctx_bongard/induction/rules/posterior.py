@@ -17,12 +17,12 @@ KEPT = 96  # rules; the others together weigh next to nothing
 class Constants(NamedTuple):
     """Fitted by bench/fit_rules.py, to the log loss on Bongard-Classic's odd problems and on generated scenes."""
 
-    traits: Traits = Traits(2.7, 2.7, 0.64, -2.3, 6.5, 5.7, 7.8)
-    slips: Tensor | float = 0.34  # a true rule's errors, and its successes, before any support is seen
-    successes: Tensor | float = 3.0
-    steepness: Tensor | float = 2.6  # of a vote, across half the gap
-    blur: Tensor | float = 0.33  # resolutions that are added to half the gap
-    boldness: Tensor | float = 2.6  # rules that agree by chance are as often wrong, so a majority means more
+    traits: Traits = Traits(2.75, 3.15, 0.62, -2.36, 6.35, 5.7, 6.83)
+    slips: Tensor | float = 0.29  # a true rule's errors, and its successes, before any support is seen
+    successes: Tensor | float = 3.57
+    steepness: Tensor | float = 2.72  # of a vote, across half the gap
+    blur: Tensor | float = 0.54  # resolutions that are added to half the gap
+    boldness: Tensor | float = 2.44  # rules that agree by chance are as often wrong, so a majority means more
 
 
 class Posterior(NamedTuple):
