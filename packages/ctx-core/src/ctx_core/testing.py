@@ -64,7 +64,7 @@ def check_classifier(classifier: Classifier, channels: int = 24, tolerance: floa
             tolerance,
         )
 
-    if isinstance(classifier, BaseClassifier) and not own.needs_names:
+    if isinstance(classifier, BaseClassifier) and not (own.needs_names or own.transductive):
         state = classifier.fit(support[0], labels[:1])
         stored = safetensors.torch.load(storage.serialize("state", state, {}))
         fitted = classifier.score(stored, support[0], labels[:1], query[0])

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from ctx_core.classifiers.base import MulticlassClassifier
+from ctx_core.classifiers.base import MulticlassClassifier, State
 from ctx_core.classifiers.linear_algebra import shares
 from ctx_core.classifiers.text import text_logits
 from ctx_core.classifiers.ways import Ways, class_means, doublings, unit_length
+from ctx_core.errors import CtxError
 
 
 class TransCLIP(MulticlassClassifier):
@@ -43,6 +44,9 @@ class TransCLIP(MulticlassClassifier):
             scatter = weights.sum(2)[:, None] @ squares - sizes @ means.square()
             variance = (scatter / sizes.sum(2, keepdim=True)).clamp_min(1e-6)
         return logits
+
+    def fit(self, support: Tensor, sides: Tensor) -> State:
+        raise CtxError(f"The classifier {self.name} labels an episode's queries together, so no concept can use it.")
 
     def prior(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         """Logits [B, Q, C] for each query alone, from unit features."""

@@ -56,7 +56,7 @@ def _mistakes(
         for way in worst.tolist()
     }
     mistakes = [
-        Tile(images[episodes.query[index, i]], f"{names[truth[i]]}, taken for {names[chosen[index, i]]}")
+        Tile(images[int(episodes.query[index, i])], f"{names[truth[i]]}, taken for {names[chosen[index, i]]}")
         for i in wrong[:TILES]
     ]
     return groups | ({"Mistakes": mistakes} if mistakes else {})

@@ -145,7 +145,11 @@ class Evaluation:
             "queries a way": [row.queries for row in self.rows],
         }
         shape = [f"{_listed(values)} {name}" for name, values in sizes.items() if self.multiclass]
-        shown = ", ".join(f"{name} {value}" for name, value in self.details.items() if value)
+        shown = ", ".join(
+            f"{name} {_listed(value) if isinstance(value, list) else value}"
+            for name, value in self.details.items()
+            if value
+        )
         episodes = f"{self.rows[-1].episodes:,} episodes" + f" of {', '.join(shape)}" * self.multiclass
         return f"Percent, with 95% intervals, over {episodes}{f'; {shown}' if shown else ''}."
 
@@ -163,5 +167,5 @@ class Evaluation:
         return [plot for plot in (by_shots, by_flips) if max(map(len, plot.series.values())) > 1]
 
 
-def _listed(values: Sequence[int]) -> str:
-    return "/".join(map(str, dict.fromkeys(values)))
+def _listed(values: Sequence[object]) -> str:
+    return " / ".join(dict.fromkeys(map(str, values)))
