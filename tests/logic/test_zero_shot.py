@@ -80,8 +80,34 @@ def test_the_stored_model_is_the_one_that_was_measured(ctx, features):
     assert 100 * float(right.view(len(NAMES), IMAGES)[::SIZE].float().mean()) == pytest.approx(result["unseen"])
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(ctx, features, monkeypatch):
-    args = [*RULED, "--steps", 6, "--learning-rate", 0.01, "--checkpoint-seconds", 0]
+def test_the_papers_preset_is_uncalibrated_and_reports_both_ways(ctx, features):
+    args = [*RULED, "--preset", "paper", *QUICK, "--hypernym-weight", 1]
+    plain, shifted = train(ctx, "csnl", *args), train(ctx, "csnl", *args, "--calibrate")
+    assert ctx_core.load_run(plain["run"]).labeller.shift == 0 != ctx_core.load_run(shifted["run"]).labeller.shift
+    for result, way in [(plain, "uncalibrated"), (shifted, "calibrated")]:
+        assert plain[way] == shifted[way] == {name: result[name] for name in result[way]}
+    assert plain["seen"] != shifted["seen"] and plain["zsl"] == shifted["zsl"]
+    rows = ctx.json("ablate", *args, "--study", "rules", "--study", "loss", "--device", "cpu")["rows"]
+    by_name = {row["variant"]: row for row in rows}
+    assert by_name["all rules"]["calibrated"] == by_name["unchanged"]["calibrated"] == plain["calibrated"]
+    assert by_name["all rules"]["gain"] == pytest.approx(plain["zsl"] - by_name["no rule"]["zsl"])
+
+
+@pytest.mark.parametrize("start", ["closed-form", "random"])
+def test_an_interrupted_run_resumes_to_the_same_weights(ctx, features, monkeypatch, start):
+    args = [
+        *RULED,
+        "--start",
+        start,
+        "--hypernym-weight",
+        1,
+        "--steps",
+        6,
+        "--learning-rate",
+        0.01,
+        "--checkpoint-seconds",
+        0,
+    ]
     whole, batch = train(ctx, "csnl", *args), Embedding.batch
 
     def interrupted(self, step):
@@ -109,11 +135,12 @@ class Plugin:
 def test_own_rules_and_rule_plugins_are_trained_and_reported(ctx, features, monkeypatch):
     monkeypatch.setitem(plugins().entries, "rule", list(plugins().entries["rule"]))
     plugins().add("test", Plugin())
-    Path("rules.txt").write_text("# false at the start\n\nforall x: isA(x, early) iff not inside(x, early)\n")
+    Path("rules.txt").write_text("# false at the start\n\n2: forall x: isA(x, early) iff not inside(x, early)\n")
     args = [*RULED, "--attributes", "attributes.csv", "--rules", "rules.txt", "--rule", "early", "--steps", 20]
     args += ["--learning-rate", 0.03, "--hypernym-weight", 1, "--attribute-weight", 0]
     weak, strong = (train(ctx, "csnl", *args, "--rule-weight", weight)["rules"] for weight in (1e-6, 30))
     assert [rule["rule"] for rule in strong] == ["hypernym", "early", "file"]
+    assert strong[2]["formula"].startswith("2: forall x")
     assert strong[2]["satisfaction"] > weak[2]["satisfaction"] + 10
 
 

@@ -1,5 +1,6 @@
 """Metrics, predicates, closed forms and clustering, each against an independent oracle."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import recall_score
 from torch.nn.functional import normalize, one_hot
 
+from ctx_core import LoopSettings
 from ctx_core.hierarchy import Hierarchy
 from ctx_core.predictors import log_odds
 from ctx_logic import Knowledge, RuleLoss
@@ -20,9 +22,12 @@ from ctx_logic.rules.loading import plugin_rule
 from ctx_logic.rules.predicates import Predicates
 from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, shrink_to_mean
 from ctx_logic.zeroshot.clustering import cluster, estimate_unseen_share
-from ctx_logic.zeroshot.embedding import Embedding, Objective, Start, bias_loss
+from ctx_logic.zeroshot.devise import Devise, random_start
+from ctx_logic.zeroshot.embedding import Objective, Start, bias_loss
 from ctx_logic.zeroshot.eszsl import eszsl
 from ctx_logic.zeroshot.metrics import Curve, Metrics, best_shift
+from ctx_logic.zeroshot.naming import likeliest_order, posterior
+from ctx_logic.zeroshot.refinement import Refinement
 from ctx_logic.zeroshot.splits import split_by_content
 from ctx_logic.zeroshot.training_set import Images, TrainingSet
 
@@ -135,12 +140,40 @@ def test_clustering_finds_the_unseen_classes_and_their_share(seen_images):
     rows = torch.cat([UNSEEN[labels].nonzero()[:, 0], (~UNSEEN[labels]).nonzero()[:seen_images, 0]])
     train, share = replace(train, pool=test[rows]), 180 / len(rows)
     before = solved(train)
+    belief = posterior(class_kernel(train.vectors, []), 2.0, before.prototypes, train.seen, UNSEEN)
     guess = estimate_unseen_share(train, before)
-    after, soft = cluster(train, before, guess, 0.6, 0.1)
+    after, soft = cluster(train, before, guess, 0.6, 0.1, belief)
     assert guess == pytest.approx(share, abs=0.25)
     assert float(soft[:, UNSEEN].sum(1).mean()) == pytest.approx(share, abs=0.03)
     zsl = [Metrics.of(predictor.scores(test), labels, UNSEEN).summary()["zsl"] for predictor in (before, after)]
     assert zsl[0] < 90 and zsl[1] > 99
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_swap_of_the_joint_naming_is_likelier(seed):
+    torch.manual_seed(seed)
+    kernel, prototypes = class_kernel(torch.randn(12, 3), []).double(), normalize(torch.randn(12, 8)).double()
+    seen, unseen = torch.arange(12) < 6, torch.arange(12) > 6  # one class is neither, as in a validation fold
+    prior = torch.distributions.MultivariateNormal(
+        torch.zeros(11).double(), (kernel + 0.3 * torch.eye(12))[seen | unseen][:, seen | unseen]
+    )
+
+    def log_density(order):
+        return float(prior.log_prob(torch.cat([prototypes[seen], prototypes[unseen][order]]).T).sum())
+
+    order = likeliest_order(prototypes[unseen], torch.zeros(5, 5), posterior(kernel, 0.3, prototypes, seen, unseen))
+    assert sorted(order.tolist()) == [*range(5)] and log_density(order) >= log_density([*range(5)])
+    for i, j in itertools.combinations(range(5), 2):
+        swapped = order.clone()
+        swapped[[i, j]] = order[[j, i]]
+        assert log_density(swapped) <= log_density(order) + 1e-4
+
+
+def test_siblings_get_alike_clusters_where_the_seen_classes_cannot_tell():
+    siblings = torch.tensor([[1.0, 0], [1, 0], [0, 1], [0, 1], [0, 0]])
+    seen, clusters = torch.arange(5) == 4, normalize(torch.tensor([[1, 0.1], [0.1, 1], [1, 0], [0, 1]]))
+    belief = posterior(siblings @ siblings.T, 0.1, torch.ones(5, 2), seen, ~seen)
+    assert sorted(likeliest_order(clusters, torch.zeros(4, 4), belief)[:2].tolist()) in ([0, 2], [1, 3])
 
 
 def test_the_bias_loss_spares_the_seen_share():
@@ -151,10 +184,30 @@ def test_the_bias_loss_spares_the_seen_share():
     )
 
 
-@pytest.mark.parametrize("narrow", [False, True])
-def test_the_exported_predictor_is_the_model_that_was_trained(narrow):
+def devise(train, objective):
+    return Devise(train, Start(random_start(train, 0.0, seed=3)), objective, seed=3)
+
+
+def test_the_papers_model_is_two_whole_projections_under_an_l2_penalty():
     train = world()[0]
-    embedding = Embedding(train, Start(solved(train)), Objective(5.0, 64, rank_all_classes=True), narrow)
+    embedding = devise(train, Objective(5.0, 64, rank_all_classes=True))
+    wx, wy, batch = embedding.image_projection, embedding.word_projection, embedding.batch(0)
+    assert (len(wx), len(wy)) == (32, 6)
+    torch.testing.assert_close(embedding.predictor().scores(train.images), embedding.start.scores(train.images))
+    x, e = train.images.features[batch[0]].double() @ wx.double(), train.vectors.double() @ wy.double()
+    logits = 5 * torch.cosine_similarity(x[:, None], e, dim=2)
+    loss = torch.nn.functional.cross_entropy(logits, train.labels[batch[0]])
+    expected = torch.autograd.grad(loss + 0.3 * (wx.square().sum() + wy.square().sum()) / 2, [wx, wy])
+    optimizer = embedding.optimizer(LoopSettings(1, 0, 0.01, 0.3))
+    embedding(*batch).backward()
+    optimizer.step()
+    torch.testing.assert_close([10 * optimizer.state[w]["exp_avg"] for w in (wx, wy)], list(expected))
+
+
+@pytest.mark.parametrize("random", [False, True])
+def test_the_exported_predictor_is_the_model_that_was_trained(random):
+    train, objective = world()[0], Objective(5.0, 64, rank_all_classes=True)
+    embedding = devise(train, objective) if random else Refinement(train, Start(solved(train)), objective)
     for parameter in embedding.parameters():
         parameter.data.normal_(std=0.2)
     batch = embedding.batch(0)
@@ -169,7 +222,7 @@ def test_the_total_loss_is_the_papers_at_the_scheduled_margin():
     train = replace(train, knowledge=knowledge, vectors=torch.cat([train.vectors, torch.zeros(1, 6)]), pool=test)
     rules = [(rule, 0.5) for rule in plugin_rule("attribute", knowledge, both_ways=True).losses]
     objective = Objective(5.0, 16, True, bias_weight=2.0, rules=rules, pool_rule_weight=3.0, margins=(8, 2, 6))
-    embedding = Embedding(train, Start(solved(train)), objective, narrow=True)
+    embedding = Refinement(train, Start(solved(train)), objective)
     labelled, pool, margin = embedding.batch(5)
     predictor = embedding.predictor()
     known, unknown = (

@@ -10,7 +10,8 @@ from ctx_core.errors import unknown_name
 from ctx_core.results import Cell, Estimate, Plot, Table
 from ctx_core.training import make_settings
 from ctx_logic.zeroshot.csnl import CsnlLearner, load_rules
-from ctx_logic.zeroshot.report import METRICS, POOLS, measure, metric_cells
+from ctx_logic.zeroshot.metrics import half_width
+from ctx_logic.zeroshot.report import METRICS, POOLS, measure, measure_both_ways, metric_cells
 from ctx_logic.zeroshot.search import Learned
 from ctx_logic.zeroshot.settings import CsnlSettings, weight_setting
 from ctx_logic.zeroshot.trainers import CsnlTrainer
@@ -20,7 +21,6 @@ STUDIES = ("rules", "loss", "margin", "weights")
 MARGINS = (0.0, 2.0, 4.0, 8.0, 12.0)
 WEIGHTS = (0.01, 0.1, 1.0, 10.0)
 FALL_SHARES = (0.0, 0.25, 0.5, 1.0)  # of training, over which the margin falls
-LOSS_ONLY = {"rule_prior": False, "cluster": False}  # the start then knows nothing, so the losses' effects show
 
 
 class Variant(NamedTuple):
@@ -29,6 +29,9 @@ class Variant(NamedTuple):
     changes: dict[str, Any]
     only: list[str] | None = None  # the rules that it keeps, if not all
     swept: tuple[str, float] | None = None
+
+
+NO_RULE = Variant("rules", "no rule", {}, only=[])
 
 
 def ablate(
@@ -52,60 +55,77 @@ def ablate(
     if not (rules := [rule.name for rule in load_rules(train.knowledge, full)]):
         raise CtxError("There is no rule to ablate. Give `hierarchy`, `attributes` or `rules`.")
     variants = [variant for variant in _variants(full, rules, train) if variant.study in studies]
-    tuned: dict[str, Learned] = {}
+    unchanged, other = Variant("rules", "", _loss_only(full)), "uncalibrated" if full.calibrate else "calibrated"
+    known: dict[str, Learned] = {}
 
     def learn(variant: Variant) -> Learned:
         changed = replace(full, **variant.changes)
-        every = load_rules(train.knowledge, changed)
-        used = [rule for rule in every if variant.only is None or rule.name in variant.only]
-        learner = CsnlLearner(train, changed, runtime, used)
-        if variant.study != "rules":  # it keeps what validation chose for the rules as losses only
-            return learner.learn(kept=learn(Variant("rules", "", LOSS_ONLY)).choice)
-        if (key := repr((changed, variant.only))) not in tuned:
-            tuned[key] = learner.learn()
-        return tuned[key]
+        if (key := repr((changed, variant.only))) not in known:
+            every = load_rules(train.knowledge, changed)
+            used = [rule for rule in every if variant.only is None or rule.name in variant.only]
+            # The other studies keep what validation chose for the rules as losses only.
+            tuned = variant.study == "rules" or variant.changes == unchanged.changes
+            known[key] = CsnlLearner(train, changed, runtime, used).learn(
+                kept=None if tuned else learn(unchanged).choice
+            )
+        return known[key]
 
     report = Report({"pool": loaded.pool, "rows": []}, skipped=loaded.skipped)
     rows: list[list[Cell]] = []
     sweeps: dict[str, dict[str, list[tuple[float, float | Estimate]]]] = {}
     with progress.track("Ablating", len(variants)) as advance:
         for variant in variants:
-            learned = learn(variant)
-            metrics, validation = measure(loaded, learned), learned.validation["zsl"]
-            figures = metrics.summary() | {"validation_zsl": validation}
-            report.summary["rows"].append({"study": variant.study, "variant": variant.name, **figures})
-            rows.append([variant.study, variant.name, *metric_cells(metrics), validation])
+            learned, reference = learn(variant), learn(NO_RULE if variant.study == "rules" else unchanged)
+            metrics, validation = measure(loaded, learned.predictor), learned.validation["zsl"]
+            gains = metrics.by_class()["zsl"] - measure(loaded, reference.predictor).by_class()["zsl"]
+            gain, ci95 = float(gains.mean()) if len(gains) else None, half_width(gains)
+            both = {way: each.summary() for way, each in measure_both_ways(loaded, learned).items()}
+            figures = metrics.summary() | {"gain": gain, "gain_ci95": ci95, "validation_zsl": validation}
+            report.summary["rows"].append({"study": variant.study, "variant": variant.name, **figures, **both})
+            shown = gain if gain is None or ci95 is None else Estimate(gain, ci95)
+            rows.append(
+                [variant.study, variant.name, *metric_cells(metrics), both[other]["harmonic"], shown, validation]
+            )
             for series in ("zsl", "validation_zsl"):
                 if variant.swept and (figure := figures[series]) is not None:
                     sweeps.setdefault(variant.swept[0], {}).setdefault(series, []).append((variant.swept[1], figure))
             advance(1)
     note = (
-        f"{POOLS[loaded.pool]} Each row of the rules study is tuned on its own. The other studies change one "
-        "setting of 'rules as losses only'. Choose by the last column: the others use the test labels."
+        f"{POOLS[loaded.pool]} Each row of the rules study is tuned on its own, and its gain is over 'no rule'. The "
+        "other studies change one setting of all rules as losses only, and their gain is over that. Gains are in zsl, "
+        "paired over classes. Choose by the last column: the others use the test labels."
     )
-    report.tables.append(Table("Ablations", ["study", "variant", *METRICS, "validation zsl"], rows, note))
+    columns = ["study", "variant", *METRICS, f"harmonic, {other}", "gain", "validation zsl"]
+    report.tables.append(Table("Ablations", columns, rows, note))
     report.plots += [Plot(f"Sweep of {name}", name, "accuracy", series) for name, series in sweeps.items()]
     return report
 
 
+def _loss_only(full: CsnlSettings) -> dict[str, Any]:
+    """The changes after which the start knows nothing of the rules or the pool, so that the losses' effects show."""
+    return {} if full.start == "random" else {"rule_prior": False, "cluster": False}
+
+
 def _variants(full: CsnlSettings, rules: list[str], train: TrainingSet) -> Iterator[Variant]:
     transductive, epochs = train.pool is not None, full.steps * full.batch_size / len(train.images)
-    yield Variant("rules", "no rule", {}, only=[])
+    base = _loss_only(full)
+    yield NO_RULE
     for name in rules if len(rules) > 1 else ():
         yield Variant("rules", f"{name} rule", {}, only=[name])
     yield Variant("rules", "all rules", {})
     if full.start == "closed-form":
         yield Variant("rules", "rules as priors only", {"steps": 0})
-        yield Variant("rules", "rules as losses only", LOSS_ONLY)
+        yield Variant("rules", "rules as losses only", base)
         if transductive and full.cluster:
-            yield Variant("rules", "no rule, no clustering", LOSS_ONLY, only=[])
+            yield Variant("rules", "no joint naming", {"joint_naming": False})
+            yield Variant("rules", "no rule, no clustering", base, only=[])
 
-    yield Variant("loss", "unchanged", LOSS_ONLY)
-    yield Variant("loss", "concept-level membership", LOSS_ONLY | {"membership": "concept"})
-    yield Variant("loss", "implies, not iff", LOSS_ONLY | {"both_ways": False})
-    yield Variant("loss", "no margin", LOSS_ONLY | {"margin_start": 0.0, "margin_stop": 0.0})
+    yield Variant("loss", "unchanged", base)
+    yield Variant("loss", "concept-level membership", base | {"membership": "concept"})
+    yield Variant("loss", "implies, not iff", base | {"both_ways": False})
+    yield Variant("loss", "no margin", base | {"margin_start": 0.0, "margin_stop": 0.0})
     if transductive:
-        yield Variant("loss", "no rule on the pool", LOSS_ONLY | {"pool_rule_weight": 0.0})
+        yield Variant("loss", "no rule on the pool", base | {"pool_rule_weight": 0.0})
 
     falls = tuple(round(share * epochs, 2) for share in FALL_SHARES)
     margins = {"margin_start": MARGINS, "margin_stop": MARGINS, "margin_epochs": falls}
@@ -113,4 +133,4 @@ def _variants(full: CsnlSettings, rules: list[str], train: TrainingSet) -> Itera
     for setting, values in {**margins, **dict.fromkeys(weights, WEIGHTS)}.items():
         study, label = "margin" if setting in margins else "weights", setting.replace("_", " ")
         for value in values:
-            yield Variant(study, f"{label} {value:g}", LOSS_ONLY | {setting: value}, swept=(label, value))
+            yield Variant(study, f"{label} {value:g}", base | {setting: value}, swept=(label, value))

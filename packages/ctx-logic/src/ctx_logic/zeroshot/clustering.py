@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ctx_logic.zeroshot.naming import Posterior, likeliest_order
 from ctx_logic.zeroshot.predictor import ZeroShotPredictor
 from ctx_logic.zeroshot.training_set import TrainingSet
 
@@ -36,13 +37,18 @@ def estimate_unseen_share(train: TrainingSet, predictor: ZeroShotPredictor) -> f
 
 
 def cluster(
-    train: TrainingSet, predictor: ZeroShotPredictor, share: float, balance: float, prior_weight: float
+    train: TrainingSet,
+    predictor: ZeroShotPredictor,
+    share: float,
+    balance: float,
+    prior_weight: float,
+    belief: Posterior | None = None,
 ) -> tuple[ZeroShotPredictor, Tensor]:
     """The moved prototypes, and the pool's soft labels [N, K].
 
     `balance`, from 0 to 1, is how firmly the unseen classes are held to equal sizes. `prior_weight` is the
     predicted prototype's final weight against its cluster's direction. An unseen `share` that `train` does not state
-    is only the first guess: the later rounds estimate it again.
+    is only the first guess: the later rounds estimate it again. With a `belief`, the clusters are named jointly.
     """
     assert train.pool is not None
     seen, unseen = train.seen, train.unseen
@@ -58,6 +64,8 @@ def cluster(
         weights, share = _assign(logits, seen_total, share, balance, settled)
         if done in REMATCH_ROUNDS:
             weights = _rematched(embedded, weights, best_seen, predicted, text)
+            if belief is not None:
+                weights = weights[:, likeliest_order(*_summaries(embedded, weights, text), belief)]
         sizes, directions = weights.sum(0)[:, None], normalize(weights.T @ embedded, dim=1)
         annealed = prior_weight * max(1, 1 / prior_weight) ** (1 - done / (ROUNDS - 1))  # it starts at 1 or more
         prototypes = normalize(directions * sizes / (sizes + PRIOR_IMAGES) + annealed * predicted, dim=1)
@@ -97,9 +105,15 @@ def _rematched(embedded: Tensor, weights: Tensor, best_seen: Tensor, predicted: 
     worth = cosines.new_zeros(cosines.shape[1]).index_add_(0, owners[:, 0], top[:, 0] - top[:, 1])
     gains = _new_cluster_gains(embedded, top[:, 0])
     worth[-1], clusters = gains.sum(), torch.cat([weights, (gains > 0)[:, None]], 1)
-    similarity = predicted @ normalize(clusters.T @ embedded, dim=1).T + text.T @ normalize(clusters, p=1, dim=0)
+    directions, text_scores = _summaries(embedded, clusters, text)
+    similarity = predicted @ directions.T + text_scores
     value = worth + NAME_WEIGHT * weights.sum() / len(predicted) * similarity
     return clusters[:, linear_sum_assignment(value.cpu().numpy(), maximize=True)[1].tolist()]
+
+
+def _summaries(embedded: Tensor, weights: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+    """The directions [C, E] of the clusters [N, C], and each class's mean text score in them [U, C]."""
+    return normalize(weights.T @ embedded, dim=1), text.T @ normalize(weights, p=1, dim=0)
 
 
 def _new_cluster_gains(embedded: Tensor, best: Tensor) -> Tensor:

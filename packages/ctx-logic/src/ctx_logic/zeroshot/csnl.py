@@ -11,14 +11,16 @@ from ctx_logic.rules.loading import CompiledRule, file_rule, plugin_rule
 from ctx_logic.rules.predicates import Predicates
 from ctx_logic.zeroshot.clustering import cluster
 from ctx_logic.zeroshot.embedding import Objective, Start, concept_logits
+from ctx_logic.zeroshot.naming import posterior
 from ctx_logic.zeroshot.predictor import ZeroShotPredictor
 from ctx_logic.zeroshot.search import Choice, options_for, search, trying
 from ctx_logic.zeroshot.settings import DEFAULT_RULES, CsnlSettings, weight_setting
 from ctx_logic.zeroshot.training_set import Images, TrainingSet
-from ctx_logic.zeroshot.vse import COSTLY_FOLDS, LOSS_WEIGHT, VseLearner, narrowed
+from ctx_logic.zeroshot.vse import COSTLY_FOLDS, VseLearner, narrowed
 
 BALANCE = (0.6, 0, 0.3, 0.85)
 PRIOR_WEIGHT = (0.5, 0.1, 2, 10)
+RULE_WEIGHT = (1, 0.03, 0.2, 5, 20, 100)  # of the mean over its instances: summed, 300 attributes drown the labels
 
 
 def load_rules(knowledge: Knowledge, settings: CsnlSettings) -> list[CompiledRule]:
@@ -42,8 +44,12 @@ class CsnlLearner(VseLearner):
             if (traits := rule.traits(train.knowledge, train.vectors)) is not None:
                 self.priors[f"{rule.name}_prior"] = traits
         self.informed = (self.informed or self.clusters) and len(self.priors) == len(rules)
-        tuned = [_weight_key(rule) for rule in rules if settings.weight_of(rule.name) is None]
-        self.loss_weights = {**dict.fromkeys(tuned, LOSS_WEIGHT), **self.loss_weights}
+        tuned = {
+            _weight_key(rule): [weight / _instances_per_image(train.knowledge, rule) for weight in RULE_WEIGHT]
+            for rule in rules
+            if settings.weight_of(rule.name) is None
+        }
+        self.loss_weights = {**self.loss_weights, **tuned}
 
     def _choose_start(self, kept: Choice) -> Choice:
         choice = super()._choose_start(kept)
@@ -59,7 +65,10 @@ class CsnlLearner(VseLearner):
         predictor, share, _ = start = super()._start(train, choice)
         if not self.clusters:
             return start
-        predictor, labels = cluster(train, predictor, share, choice["balance"], choice["prior_weight"])
+        belief = None
+        if self.settings.joint_naming:
+            belief = posterior(self._kernel(choice), choice["ridge"], predictor.prototypes, train.seen, train.unseen)
+        predictor, labels = cluster(train, predictor, share, choice["balance"], choice["prior_weight"], belief)
         return Start(predictor, float(labels[:, train.unseen].sum(1).mean()), labels)
 
     def _objective(self, choice: Choice) -> Objective:
@@ -86,7 +95,12 @@ class CsnlLearner(VseLearner):
             tables = predicates(concept_logits(cosines, text, len(predictor.unseen), settings.scale))
             for index, loss in enumerate(losses):
                 totals[index] += 100 * float(loss.satisfaction(tables)) * len(batch) / len(images)
-        return [[name, str(loss.formula), total] for (name, loss), total in zip(named, totals, strict=True)]
+        return [[name, loss.extra_repr(), total] for (name, loss), total in zip(named, totals, strict=True)]
+
+
+def _instances_per_image(knowledge: Knowledge, rule: CompiledRule) -> int:
+    tables = Predicates(knowledge, rule.losses)(torch.zeros(1, len(knowledge.classes) + len(knowledge.sets)))
+    return max(1, *(loss.instances(tables).numel() for loss in rule.losses))
 
 
 def _weight_key(rule: CompiledRule) -> str:

@@ -70,7 +70,7 @@ def load_data(
     labels, fitted, tested = _split(embedded, classes, unseen, settings)
     device, features = runtime.device, embedded.features[fitted].to(runtime.device)
     labels, text = labels.to(device), vectors[: len(classes)].to(device) if shared_space else None
-    basis = _basis(features, settings.seed) if features.shape[1] > MAX_WIDTH else None
+    basis = _basis(features, settings.seed) if features.shape[1] > MAX_WIDTH and settings.may_reduce() else None
     images, test = (Images.of(part, text, basis) for part in (features, embedded.features[tested].to(device)))
     is_unseen = torch.tensor([index in unseen for index in range(len(classes))], device=device)
 

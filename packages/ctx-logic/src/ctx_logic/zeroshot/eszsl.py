@@ -17,7 +17,7 @@ def learn_eszsl(train: TrainingSet, settings: ZeroShotSettings) -> Learned:
         return eszsl(train, choice["ridge"], choice["shrinkage"], choice.get("text_weight", 0))
 
     choice, trial = search(regression_options(train, settings), trying(train.folds, solve), {}, passes=2)
-    return Learned(calibrated(solve(train, choice), train.folds, trial), choice, trial.summary())
+    return calibrated(solve(train, choice), choice, train.folds, trial, settings.calibrate)
 
 
 def eszsl(train: TrainingSet, ridge: float, shrinkage: float, text_weight: float) -> ZeroShotPredictor:

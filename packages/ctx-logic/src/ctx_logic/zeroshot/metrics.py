@@ -18,6 +18,11 @@ def class_accuracies(predicted: Tensor, labels: Tensor, n_classes: int) -> Tenso
     return 100 * right.double() / torch.bincount(labels, minlength=n_classes)
 
 
+def half_width(by_class: Tensor) -> float | None:
+    """Of the 95% interval of a mean over classes."""
+    return 1.96 * float(by_class.std()) / len(by_class) ** 0.5 if len(by_class) > 1 else None
+
+
 @dataclass(frozen=True)
 class Curve:
     """Seen and unseen accuracy as a growing constant is taken from the seen classes' scores (calibrated stacking)."""
@@ -92,8 +97,7 @@ class Metrics:
 
     def ci95(self) -> dict[str, float | None]:
         """The half-width of each of those means' 95% interval, over classes."""
-        means = self.by_class().items()
-        return {name: 1.96 * float(each.std()) / len(each) ** 0.5 if len(each) > 1 else None for name, each in means}
+        return {name: half_width(accuracies) for name, accuracies in self.by_class().items()}
 
     def summary(self) -> dict[str, float | None]:
         """`zsl`, `seen`, `unseen`, `harmonic` and `ausuc`; None where there is no test image to tell."""

@@ -1,11 +1,13 @@
 """A zero-shot run's results as plain data."""
 
+from dataclasses import replace
 from typing import Any
 
 from ctx_core import Report
 from ctx_core.results import Cell, Estimate, Plot, Table
 from ctx_logic.zeroshot.data import ZeroShotData
 from ctx_logic.zeroshot.metrics import Metrics
+from ctx_logic.zeroshot.predictor import ZeroShotPredictor
 from ctx_logic.zeroshot.search import Choice, Learned
 
 METRICS = ["zsl", "seen", "unseen", "harmonic", "ausuc"]
@@ -19,9 +21,15 @@ POOLS = {
 }
 
 
-def measure(data: ZeroShotData, learned: Learned) -> Metrics:
+def measure(data: ZeroShotData, predictor: ZeroShotPredictor) -> Metrics:
     """The only use of the unseen classes' labels."""
-    return Metrics.of(learned.predictor.scores(data.test), data.test_labels, data.train.unseen)
+    return Metrics.of(predictor.scores(data.test), data.test_labels, data.train.unseen)
+
+
+def measure_both_ways(data: ZeroShotData, learned: Learned) -> dict[str, Metrics]:
+    """With calibrated stacking and without it, whichever the model itself does."""
+    shifts = {"calibrated": learned.shift, "uncalibrated": 0.0}
+    return {name: measure(data, replace(learned.predictor, shift=shift)) for name, shift in shifts.items()}
 
 
 def metric_cells(metrics: Metrics) -> list[Cell]:
@@ -34,11 +42,12 @@ def metric_cells(metrics: Metrics) -> list[Cell]:
 
 
 def zero_shot_report(name: str, data: ZeroShotData, learned: Learned) -> Report:
-    metrics = measure(data, learned)
+    metrics, both = measure(data, learned.predictor), measure_both_ways(data, learned)
     models, chosen = {name: metrics}, {JSON_KEYS.get(key, key): value for key, value in learned.choice.items()}
     summary: dict[str, Any] = {**metrics.summary(), "pool": data.pool, "unseen_share": learned.unseen_share}
     summary |= {"ci95": metrics.ci95(), "chosen": chosen | {"shift": learned.predictor.shift}}
     summary["validation"] = learned.validation
+    summary |= {way: each.summary() for way, each in both.items()}
     if data.text is not None:
         alone = Metrics.of(data.test.text, data.test_labels, data.train.unseen)
         models[f"{data.backbone['name']} alone"], summary["backbone_alone"] = alone, alone.summary()
@@ -53,6 +62,8 @@ def zero_shot_report(name: str, data: ZeroShotData, learned: Learned) -> Report:
         summary["senses"] = [sense._asdict() for sense in data.senses]
     summary["rules"] = _records(rules)
     rows: list[list[Cell]] = [[model, *metric_cells(each)] for model, each in models.items()]
+    other = "uncalibrated" if learned.predictor.shift else "calibrated"
+    rows.insert(1, [f"{name}, {other}", *metric_cells(both[other])])
     accuracy = Table("Zero-shot accuracy", ["model", *METRICS], rows, _note(data.pool, learned.unseen_share, chosen))
     plots = [Plot("Seen against unseen accuracy", "unseen", "seen", {m: [*each] for m, each in curves.items()})]
     tables = [table for table in (classes, senses, rules, accuracy) if table.rows]

@@ -48,6 +48,7 @@ class Learned:
     predictor: ZeroShotPredictor
     choice: Choice  # every setting that validation chooses, whether it did or the user gave it
     validation: dict[str, float]
+    shift: float  # of calibrated stacking, whether or not the predictor applies it
     unseen_share: float | None = None  # of the pool
     satisfaction: list[list[Cell]] = field(default_factory=list)  # rule, formula, percentage on the test images
 
@@ -111,9 +112,12 @@ def significant_best(name: str, values: Sequence[float], attempt: Attempt, given
     return given | {name: values[int((gains.mean(1) * (surely > 0)).argmax())]}
 
 
-def calibrated(predictor: ZeroShotPredictor, folds: Sequence[Fold], trial: Trial) -> ZeroShotPredictor:
-    """With the shift of the seen scores with the best harmonic mean, and the scale with the least cross-entropy."""
-    shift = best_shift(trial.curves)
+def calibrated(
+    predictor: ZeroShotPredictor, choice: Choice, folds: Sequence[Fold], trial: Trial, stacking: bool
+) -> Learned:
+    """With the scale of least cross-entropy and, if `stacking`, the seen scores' shift of best harmonic mean."""
+    best = best_shift(trial.curves)
+    shift = best if stacking else 0.0
     shifted = torch.cat([scores - shift * fold.train.seen for fold, scores in zip(folds, trial.scores, strict=True)])
     labels = torch.cat([fold.labels for fold in folds])
     # One more image than there are is taken to be wrong, so that folds without a mistake still give a finite scale.
@@ -124,4 +128,4 @@ def calibrated(predictor: ZeroShotPredictor, folds: Sequence[Fold], trial: Trial
         scale = (low * high) ** 0.5
         expected = ((scale * shifted).softmax(1) * shifted).sum(1).mean()
         low, high = (scale, high) if expected < target else (low, scale)
-    return replace(predictor, shift=shift, scale=scale)
+    return Learned(replace(predictor, shift=shift, scale=scale), choice, trial.summary(), best)

@@ -27,6 +27,11 @@ class ZeroShotSettings:
     ridge: float | None = setting(None, "Penalty of the regression on class vectors." + CHOSEN, minimum=1e-4)
     shrinkage: float | None = setting(None, "Shrinkage of the features' covariance." + CHOSEN, minimum=1e-4)
     text_weight: float | None = setting(None, "Weight of the backbone's image-text cosine." + CHOSEN, minimum=0)
+    calibrate: bool = setting(True, "Lower the seen classes' scores by what validation finds (calibrated stacking).")
+
+    def may_reduce(self) -> bool:
+        """Whether wide features may be reduced to their principal directions."""
+        return True
 
     def wanted_pool(self) -> tuple[Pool, float | None]:
         """What to learn from without labels, and its unseen share if the user gave that."""
@@ -40,9 +45,14 @@ class VseSettings(ZeroShotSettings):
     steps: int = setting(100, "Optimiser steps.", minimum=0)
     batch_size: int = setting(128, "Labelled images a step, and as many from the pool.", minimum=1, maximum=2**16)
     learning_rate: float | None = setting(None, "Peak of the one-cycle schedule." + CHOSEN, minimum=0)
-    weight_decay: float = setting(0.01, "AdamW's decay, which pulls towards the start.", minimum=0)
+    weight_decay: float = setting(
+        0.01, "Pulls towards the closed-form start; from a random one, the L2 penalty.", minimum=0
+    )
     scale: float = setting(20.0, "Gamma, from cosines to logits.", minimum=1e-3, maximum=1e4)
     checkpoint_seconds: float = setting(30.0, "Time between checkpoints.", minimum=0)
+
+    def may_reduce(self) -> bool:
+        return self.start != "random"
 
 
 @dataclass
@@ -61,6 +71,7 @@ class CsnlSettings(QfslSettings):
     transductive: bool = setting(False, "Also learn from the unlabelled pool. Giving your own pool implies it.")
     cluster: bool = setting(True, "Move the unseen classes onto the pool's clusters before gradient descent.")
     balance: float | None = setting(None, "How equal those clusters are kept." + CHOSEN, minimum=0, maximum=1)
+    joint_naming: bool = setting(True, "Name the clusters together, so that related classes get alike ones.")
     rules: Path | None = setting(None, "A file of your own rules, one a line.")
     rule: tuple[str, ...] = setting((), "A rule plugin to add.")
     hypernym_weight: float | None = setting(None, "The hypernym rule's weight; 0 is off." + CHOSEN, minimum=0)

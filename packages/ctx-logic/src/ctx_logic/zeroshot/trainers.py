@@ -23,6 +23,7 @@ from ctx_logic.zeroshot.vse import VseLearner
 
 Settings = TypeVar("Settings", bound=ZeroShotSettings)
 PAPER = {"start": "random", "softmax": "all", "steps": 300, "scale": 10.0}
+PAPER |= {"weight_decay": 1e-4, "text_weight": 0.0, "calibrate": False}
 
 
 class ZeroShotTrainer(Trainer[Settings]):

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -9,8 +10,10 @@ from ctx_core import LoopSettings, Run, Runtime, fit
 from ctx_logic.zeroshot import search
 from ctx_logic.zeroshot.closed_form import class_kernel, closed_form, shrink_to_mean
 from ctx_logic.zeroshot.clustering import estimate_unseen_share
-from ctx_logic.zeroshot.embedding import Embedding, Objective, Start, random_start, with_concepts
+from ctx_logic.zeroshot.devise import Devise, random_start
+from ctx_logic.zeroshot.embedding import Objective, Start
 from ctx_logic.zeroshot.predictor import ZeroShotPredictor
+from ctx_logic.zeroshot.refinement import Refinement, with_concepts
 from ctx_logic.zeroshot.search import Choice, Learned, Options
 from ctx_logic.zeroshot.settings import VseSettings
 from ctx_logic.zeroshot.training_set import TrainingSet
@@ -18,7 +21,7 @@ from ctx_logic.zeroshot.training_set import TrainingSet
 COSTLY_FOLDS = 4  # how many of the folds repeat clustering and descent
 PROTOTYPE_SPREAD = (0, 0.25, 0.5, 1)
 PRIOR = (0.2, 0, 0.02, 0.07, 0.5, 1.5, 5)
-LOSS_WEIGHT = (1, 0.03, 0.2, 5)
+BIAS_WEIGHT = (1, 0.03, 0.2, 5)
 GENTLE_RATE, FULL_RATE = (3e-4, 3e-5, 1e-3, 3e-3), (1e-3, 3e-5, 3e-4, 3e-3, 1e-2, 3e-2)
 
 
@@ -30,7 +33,7 @@ class VseLearner:
         self.random = settings.start == "random"
         self.informed = not self.random and train.pool is None  # whether the start has used all that descent will
         self.priors: dict[str, Tensor] = {}  # traits of the classes, by the name of their strength
-        self.loss_weights: Options = {} if train.pool is None else search.options_for(settings, bias_weight=LOSS_WEIGHT)
+        self.loss_weights: Options = {} if train.pool is None else search.options_for(settings, bias_weight=BIAS_WEIGHT)
 
     def learn(self, run: Run | None = None, kept: Choice | None = None) -> Learned:
         """The cheap stages first, each with the earlier ones fixed. What `kept` holds is not searched for again."""
@@ -42,7 +45,7 @@ class VseLearner:
         start = start_of(self.train)
         predictor = with_concepts(self.train, self._descend(self.train, start, choice, run))
         share = None if self.train.pool is None else start.unseen_share
-        return Learned(search.calibrated(predictor, folds, trial), choice, trial.summary(), share)
+        return replace(search.calibrated(predictor, choice, folds, trial, self.settings.calibrate), unseen_share=share)
 
     def _choose_start(self, kept: Choice) -> Choice:
         options = search.regression_options(self.train, self.settings) | dict.fromkeys(self.priors, PRIOR)
@@ -59,7 +62,9 @@ class VseLearner:
         rates: Sequence[float] = GENTLE_RATE if self.informed else FULL_RATE
         if self.informed and choice.get("prototype_spread") == 0:  # the backbone's ranking of the unseen classes stays
             rates = (min(rates),)
-        options = search.options_for(self.settings, learning_rate=rates) | self.loss_weights
+        options = search.options_for(self.settings, learning_rate=rates)
+        # From random weights, a wrong loss weight ruins every rate.
+        options = self.loss_weights | options if self.random else options | self.loss_weights
         searched = [] if not self.settings.steps else ["learning_rate"] if self.informed else list(options)
         return {name: values if name in searched else values[:1] for name, values in options.items()}
 
@@ -67,10 +72,12 @@ class VseLearner:
         text_weight = choice.get("text_weight", 0)
         if self.random:
             return random_start(train, text_weight, self.settings.seed)
-        priors = [(choice[name], traits) for name, traits in self.priors.items()]
-        kernel = class_kernel(train.vectors[: len(train.seen)], priors)
-        predictor = closed_form(train, kernel, choice["ridge"], choice["shrinkage"], text_weight)
+        predictor = closed_form(train, self._kernel(choice), choice["ridge"], choice["shrinkage"], text_weight)
         return shrink_to_mean(predictor, choice["prototype_spread"]) if "prototype_spread" in choice else predictor
+
+    def _kernel(self, choice: Choice) -> Tensor:
+        priors = [(choice[name], traits) for name, traits in self.priors.items()]
+        return class_kernel(self.train.vectors[: len(self.train.seen)], priors)
 
     def _start(self, train: TrainingSet, choice: Choice) -> Start:
         predictor, share = self._solve(train, choice), train.unseen_share
@@ -86,7 +93,10 @@ class VseLearner:
     def _descend(self, train: TrainingSet, start: Start, choice: Choice, run: Run | None = None) -> ZeroShotPredictor:
         if not (settings := self.settings).steps:
             return start.predictor
-        embedding = Embedding(train, start, self._objective(choice), narrow=not self.random)
+        objective = self._objective(choice)
+        embedding = (
+            Devise(train, start, objective, settings.seed) if self.random else Refinement(train, start, objective)
+        )
         rate, decay = choice["learning_rate"], settings.weight_decay
         loop = LoopSettings(settings.steps, settings.seed, rate, decay, 0, settings.checkpoint_seconds)
         fit(embedding, loop, self.runtime, run)
