@@ -91,7 +91,8 @@ class ConceptSearch(Search):
         """For each class. The examples say nothing of how common it is."""
         unknown = (column[column.isfinite()] for column in scores.T)
         return [
-            each.prior() if self.alone else each.calibrate(own) for each, own in zip(self.finders, unknown, strict=True)
+            each.prior() if self.alone or not len(own) else each.calibrate(own)
+            for each, own in zip(self.finders, unknown, strict=True)
         ]
 
     def judge(self, scores: Tensor) -> Judge:
