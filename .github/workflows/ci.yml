@@ -25,4 +25,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
+      - run: .ci/install-chromium
+        if: matrix.target == 'test'
       - run: make ${{ matrix.target }}

@@ -1,13 +1,16 @@
 """ctx label"""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ctx_cli.options import BackboneName, Device, Negatives, Positives, Precision, Text
+from ctx_cli.ranking_flags import read_library
 from ctx_cli.render.status import note
 from ctx_cli.render.text import show_skipped
+from ctx_core import progress
 from ctx_core.errors import CtxError
 
 SEVERAL = ("--pos", "--neg")
@@ -17,7 +20,9 @@ def command(
     concept: Annotated[
         Path, Argument(metavar="CONCEPT", help="The file to make or refine, such as dogs.ctx.", show_default=False)
     ],
-    library: Annotated[list[Path], Argument(metavar="PATH", help="Images and folders.", show_default=False)],
+    library: Annotated[
+        list[str], Argument(metavar="PATH", help="Images and folders; - reads a list from stdin.", show_default=False)
+    ],
     text: Text = None,
     pos: Positives = None,
     neg: Negatives = None,
@@ -38,11 +43,12 @@ def command(
     from ctx_cli.page.server import PageServer
     from ctx_core.labelling import Session
 
+    progress.show_with(lambda description, total: nullcontext(lambda done: None))  # the page shows it
     with (
         PageServer(port) as server,
         Session(
             concept,
-            *library,
+            *read_library(library),
             text=text,
             pos=pos,
             neg=neg,

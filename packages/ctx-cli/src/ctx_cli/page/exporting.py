@@ -22,10 +22,7 @@ def export(session: Session, kind: str, target: str) -> list[str]:
     else:
         places: dict[str, Any] = {kind: Path(os.path.expanduser(path))}
         outputs = Outputs(**places)
-    outputs.check(
-        [session.path, session.labels_path, *session.folders],
-        {"The answers": session.labels_path, "The concept": session.path},
-    )
+    outputs.check([session.path, session.labels_path, *session.folders])
     ranking = session.ranking()
     done = list(outputs.write_files(ranking, "label", session.path.stem))
     if ranking.skipped:

@@ -12,19 +12,19 @@ LISTED = 50  # suspects, and files that were skipped
 
 
 def state_of(session: Session) -> dict[str, Any]:
-    version, fits = session.version, session.fits  # read first, so that a change meanwhile is fetched again
+    version = session.version  # read first, so that a change meanwhile is fetched again
     standing, skipped = session.standing(), session.skipped
     threshold = ["--threshold", f"{standing.threshold:.6g}"] if standing.moved else []
+    library = session.folders if len(session.folders) <= 3 else ["PATH"]
     return {
         **pulse_of(session),
         **standing._asdict(),
         "version": version,
-        "fits": fits,
         "name": printable(session.path.stem),
         "file": printable(str(session.path)),
         "table": printable(str(session.labels_path)),
         "folder": printable(os.getcwd()),
-        "command": printable(shlex.join(["ctx", "predict", str(session.path), *session.folders[:3], *threshold])),
+        "command": printable(shlex.join(["ctx", "predict", str(session.path), *library, *threshold])),
         "labels": session.labels,
         "text": session.text,
         "readsText": session.reads_text,

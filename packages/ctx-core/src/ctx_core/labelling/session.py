@@ -23,7 +23,7 @@ from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.verdict import Verdict
 from ctx_core.errors import CtxError
 from ctx_core.features.cache import CachedBackbone
-from ctx_core.images import ImageRef, Skipped, UnreadableImage
+from ctx_core.images import ImageRef, Skipped, UnreadableImage, find_images
 from ctx_core.labelling.answers import NO, SKIP, WITHDRAWN, YES, Answer, AnswerFile
 from ctx_core.labelling.brief import Paths, absolute, class_names, given_examples
 from ctx_core.labelling.learner import Learner, Result
@@ -98,11 +98,13 @@ class Session:
         self._lessons = Lessons(file, self.labels, self._learner.inherited())
         if pos and YES not in self.labels:
             raise CtxError("Give either `pos` and `neg`, or `classes`, not both.")
+        if not any(find_images(*self.folders, skipped=[])):
+            raise CtxError(f"No image was found in {', '.join(self.folders[:3]) or '`images`'}. Give other paths.")
         self._given = given_examples({YES: pos, NO: neg, **classes})
         self._saved = (earlier.text, self._lessons.inherited) if earlier else None
         self._loader = Loader(self.folders, CachedBackbone(self._learner.encoder, runtime))
 
-        self.version = self.fits = 0  # they rise with every change, and with every new ranking
+        self.version = 0  # it rises with every change
         self._shelf: Shelf | None = None
         self._result: Result | None = None
         self._fitted_on: object = None
@@ -214,7 +216,7 @@ class Session:
             self._fitted_on, self._names = state, self._learner.names(concept)
             if self._result:
                 self._outlook.add(len(concept.digests), self._result.probabilities)
-            self.version, self.fits = self.version + 1, self.fits + 1
+            self.version += 1
 
     @_locked
     def standing(self) -> Standing:
@@ -377,7 +379,7 @@ class Session:
             self._shelve(waiting)
         if not self._shelf:
             first = "".join(f" could be read, such as {path} ({reason})" for path, reason in self.skipped[:1])
-            raise CtxError(f"No image{first or ' was found'} in {', '.join(self.folders[:3])}. Give other paths.")
+            raise CtxError(f"No image{first or ' is left'}. Give other paths.")
 
     def _shelve(self, batches: Sequence[Batch]) -> None:
         """Answers go on meanwhile: only the last step holds the lock."""

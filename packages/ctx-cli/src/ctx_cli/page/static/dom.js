@@ -12,7 +12,8 @@ export function element(tag, { class: classes, ...properties } = {}, ...children
 /** Leaves the content alone if it would be the same, so that no click or focus is lost to a redraw. */
 export function fill(node, ...children) {
   const fresh = element("div", {}, ...children).childNodes;
-  const same = fresh.length === node.childNodes.length && [...fresh].every((each, i) => each.isEqualNode(node.childNodes[i]));
+  const same =
+    fresh.length === node.childNodes.length && [...fresh].every((each, i) => each.isEqualNode(node.childNodes[i]));
   if (!same) node.replaceChildren(...fresh);
 }
 

@@ -14,7 +14,11 @@ export class Gallery {
   constructor(node, on) {
     Object.assign(this, { node, on });
     this.caption = element("span");
-    this.line = element("div", { class: "cut-line", title: "Drag onto the last photo that should match" }, element("span", {}, icon("grip"), this.caption));
+    this.line = element(
+      "div",
+      { class: "cut-line", title: "Drag onto the last photo that should match" },
+      element("span", {}, icon("grip"), this.caption),
+    );
     this.sheet = node.appendChild(element("div", { class: "sheet-of-photos" }, this.line));
     node.addEventListener("scroll", on.changed, { passive: true });
     new ResizeObserver(on.changed).observe(node);
@@ -33,7 +37,12 @@ export class Gallery {
   /** Draws `pages`, of which `cut` are above the line. Gives the span of indices that it wants. */
   draw(pages, cut, caption) {
     const total = pages.total ?? 0;
-    const layout = (this.layout = new Layout(total, total && cut !== null ? Math.min(cut, total) : null, this.sheet.clientWidth, this.node.clientHeight));
+    const layout = (this.layout = new Layout(
+      total,
+      total && cut !== null ? Math.min(cut, total) : null,
+      this.sheet.clientWidth,
+      this.node.clientHeight,
+    ));
     this.sheet.style.height = `${layout.extent}px`;
     this.sheet.style.setProperty("--size", `${layout.width}px`);
     this.sheet.style.setProperty("--height", `${layout.height}px`);
@@ -41,12 +50,14 @@ export class Gallery {
     const first = layout.indexAt(0, this.#top - 2 * layout.pitch);
     const last = layout.indexAt(Infinity, this.#top + layout.viewport + 2 * layout.pitch);
     for (const [index, tile] of this.#tiles) {
-      if (index < first || index > last || index >= total || !pages.at(index)) this.#tiles.delete(index), tile.remove();
+      if (index < first || index > last || index >= total || !pages.at(index))
+        (this.#tiles.delete(index), tile.remove());
     }
     for (let index = first; index <= last && index < total; index++) {
       if (pages.at(index)) this.#drawTile(index, pages.at(index));
     }
-    this.line.hidden = layout.cut === null || (!this.#dragging && Math.abs(layout.cutTop - this.#top) > 2 * layout.viewport);
+    this.line.hidden =
+      layout.cut === null || (!this.#dragging && Math.abs(layout.cutTop - this.#top) > 2 * layout.viewport);
     this.caption.textContent = caption;
     if (!this.line.hidden) this.#put(this.line, { left: 0, top: layout.cutTop });
     return [first, last];
@@ -66,11 +77,15 @@ export class Gallery {
 
   #drawTile(index, photo) {
     if (!this.#tiles.has(index)) {
-      const tile = new Tile(devicePixelRatio > 1.5 ? "medium" : "small", {
-        answer: (label) => ((this.cursor = index), this.on.answer(label, tile.photo)),
-        open: () => ((this.cursor = index), this.on.open()),
-        cut: this.layout.cut === null ? null : () => this.on.cut(index + 1),
-      }, true);
+      const tile = new Tile(
+        devicePixelRatio > 1.5 ? "medium" : "small",
+        {
+          answer: (label) => ((this.cursor = index), this.on.answer(label, tile.photo)),
+          open: () => ((this.cursor = index), this.on.open()),
+          cut: this.layout.cut === null ? null : () => this.on.cut(index + 1),
+        },
+        true,
+      );
       this.#tiles.set(index, tile);
       this.sheet.append(tile.node);
     }

@@ -7,7 +7,16 @@ import { go } from "./route.js";
 import { state } from "./store.js";
 import { toggleZoom } from "./zoom.js";
 
-const MOVES = { ARROWLEFT: [-1, 0], ARROWRIGHT: [1, 0], ARROWUP: [0, -1], ARROWDOWN: [0, 1], PAGEUP: [0, -3], PAGEDOWN: [0, 3], HOME: [-1e9, 0], END: [1e9, 0] };
+const MOVES = {
+  ARROWLEFT: [-1, 0],
+  ARROWRIGHT: [1, 0],
+  ARROWUP: [0, -1],
+  ARROWDOWN: [0, 1],
+  PAGEUP: [0, -3],
+  PAGEDOWN: [0, 3],
+  HOME: [-1e9, 0],
+  END: [1e9, 0],
+};
 const ACTIONS = {
   ENTER: (view) => view.answerRest?.(negative()),
   " ": toggleZoom,
@@ -32,7 +41,8 @@ export function onKey(event, view) {
   if (!(given || key in MOVES || key in ACTIONS)) return;
   event.preventDefault();
   if (key in MOVES) view.move(...MOVES[key]);
-  else if (event.repeat) return; // a key that is held must not answer unseen photos
+  else if (event.repeat)
+    return; // a key that is held must not answer unseen photos
   else if (!given) ACTIONS[key](view);
   else if (event.shiftKey && view.answerRest) view.answerRest(given.label);
   else view.answer(given.label);
@@ -40,5 +50,7 @@ export function onKey(event, view) {
 
 function belongsElsewhere({ target, altKey, ctrlKey, metaKey }, key) {
   const activates = ["ENTER", " "].includes(key) && target.closest("button, a, summary");
-  return activates || target.closest("input, select") || $(".sheet[open]") || altKey || ((ctrlKey || metaKey) && key !== "Z");
+  return (
+    activates || target.closest("input, select") || $(".sheet[open]") || altKey || ((ctrlKey || metaKey) && key !== "Z")
+  );
 }

@@ -16,7 +16,12 @@ export function choice(label) {
   if (Object.hasOwn(FIXED, label)) return { label, ...FIXED[label] };
   const index = state.labels.indexOf(label);
   const hue = 165 + ((index * 87) % 260); // never the red of "none"
-  return { label, title: label, key: index < 9 ? `${index + 1}` : "", colour: `oklch(var(--lightness) 0.13 ${hue > 355 ? hue + 55 : hue})` };
+  return {
+    label,
+    title: label,
+    key: index < 9 ? `${index + 1}` : "",
+    colour: `oklch(var(--lightness) 0.13 ${hue > 355 ? hue + 55 : hue})`,
+  };
 }
 
 export const choices = () => [...(isBinary() ? ["yes", "no"] : state.labels), "skip"].map(choice);

@@ -20,7 +20,8 @@ export class Layout {
   }
 
   place(index) {
-    const [position, start] = this.cut !== null && index >= this.cut ? [index - this.cut, this.cutTop + CUT] : [index, 0];
+    const [position, start] =
+      this.cut !== null && index >= this.cut ? [index - this.cut, this.cutTop + CUT] : [index, 0];
     const left = (position % this.columns) * (this.width + GAP);
     return { left, top: start + Math.floor(position / this.columns) * this.pitch };
   }
@@ -30,6 +31,9 @@ export class Layout {
     const below = top >= this.cutTop + CUT;
     const row = Math.floor((below ? top - this.cutTop - CUT : top) / this.pitch);
     const index = row * this.columns + Math.min(this.columns - 1, Math.max(0, Math.floor(left / (this.width + GAP))));
-    return Math.max(0, Math.min(this.total - 1, below ? this.cut + index : Math.min(index, (this.cut ?? Infinity) - 1)));
+    return Math.max(
+      0,
+      Math.min(this.total - 1, below ? this.cut + index : Math.min(index, (this.cut ?? Infinity) - 1)),
+    );
   }
 }

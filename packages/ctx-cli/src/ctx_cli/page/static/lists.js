@@ -27,7 +27,9 @@ export const lists = {
   answer(label) {
     if (!this.current) return;
     give(label, this.current);
-    if (!Object.keys(route().view === "answers" ? route().query : {}).length) this.move(1, 0); // a filter moves by itself
+    const { view, query } = route();
+    const leaves = view === "answers" && (query.suspect || !label || (query.label && query.label !== label));
+    if (!leaves) this.move(1, 0); // or else the next photo takes this one's place
   },
   cutHere() {
     if (hasCut()) cutAt(gallery.cursor + 1);
@@ -43,7 +45,10 @@ export const lists = {
     drawCut();
     drawEmpty(view, query);
     const matches = hasCut() ? state.verdict.matches : null;
-    pages.need(...gallery.draw(pages, matches, `${counted(gallery.preview ?? matches ?? 0, "match", "matches")} above`), state.version);
+    pages.need(
+      ...gallery.draw(pages, matches, `${counted(gallery.preview ?? matches ?? 0, "match", "matches")} above`),
+      state.version,
+    );
   },
 };
 
@@ -56,7 +61,12 @@ const suspects = {
   need() {},
 };
 
-const gallery = new Gallery($("#gallery"), { answer: give, open: () => (redraw(), openZoom(lists)), cut: cutAt, changed: redraw });
+const gallery = new Gallery($("#gallery"), {
+  answer: give,
+  open: () => (redraw(), openZoom(lists)),
+  cut: cutAt,
+  changed: redraw,
+});
 
 function redraw() {
   if (section.hidden || !state.labels) return;
@@ -80,11 +90,20 @@ async function cutAt(matches) {
 function drawBar(view, query) {
   const filter = (title, own, label) => {
     const href = link(view, own);
-    return tinted(element("a", { class: "chip", href, ariaCurrent: href === location.hash ? "true" : null }, title), label);
+    return tinted(
+      element("a", { class: "chip", href, ariaCurrent: href === location.hash ? "true" : null }, title),
+      label,
+    );
   };
-  const titles = { ranking: "Ranking", answers: "Your answers", search: query.text ? ["Photos of ", element("em", {}, query.text)] : "More like this" };
+  const titles = {
+    ranking: "Ranking",
+    answers: "Your answers",
+    search: query.text ? ["Photos of ", element("em", {}, query.text)] : "More like this",
+  };
   const filters = {
-    ranking: isBinary() ? [] : [filter("All"), ...state.labels.map((label) => filter(choice(label).title, { label }, label))],
+    ranking: isBinary()
+      ? []
+      : [filter("All"), ...state.labels.map((label) => filter(choice(label).title, { label }, label))],
     answers: [
       filter("All"),
       ...choices().map(({ label, title }) => filter(`${title} ${number(state.counts[label])}`, { label }, label)),
@@ -92,7 +111,13 @@ function drawBar(view, query) {
     ],
   };
   fill($("#list-title"), titles[view]);
-  fill($("#filters"), filters[view], query.suspect && element("span", { class: "faint" }, "Answer again, to keep or to correct."));
+  fill(
+    $("#filters"),
+    filters[view],
+    query.suspect &&
+      state.suspects.length > 0 &&
+      element("span", { class: "faint" }, "Answer again, to keep or to correct."),
+  );
   $("#adopt").hidden = !(view === "search" && query.text && isBinary() && query.text !== state.text);
   $("#rerank").hidden = !(view === "ranking" && state.stale);
 }
@@ -111,10 +136,21 @@ function drawEmpty(view, query) {
   if (pages.total) showEmpty(section);
   else if (pages.error) showEmpty(section, "That did not work", pages.error.message, "failed");
   else if (state.progress.error) showEmpty(section, "The library could not be read", state.progress.error, "failed");
-  else if (pages.total === null || view === "search") showEmpty(section, "Searching", query.text ? "The first words take a few seconds." : "", "busy");
-  else if (view === "answers") showEmpty(section, query.suspect ? "No answer looks mistaken" : "No such answers yet", "Your answers gather here, and can be changed.");
+  else if (pages.total === null || view === "search")
+    showEmpty(section, "Searching", query.text ? "The first words take a few seconds." : "", "busy");
+  else if (view === "answers")
+    showEmpty(
+      section,
+      query.suspect ? "No answer looks mistaken" : "No such answers yet",
+      "Your answers gather here, and can be changed.",
+    );
   else if (state.verdict) showEmpty(section, "No photo is in this class yet", "Search for one, and answer it.");
-  else showEmpty(section, "Nothing is ranked yet", isBinary() ? "Say what to look for, or say yes to a photo." : "Find one photo of each class.");
+  else
+    showEmpty(
+      section,
+      "Nothing is ranked yet",
+      isBinary() ? "Say what to look for, or say yes to a photo." : "Find one photo of each class.",
+    );
   $("#gallery").classList.toggle("vacant", !pages.total);
 }
 

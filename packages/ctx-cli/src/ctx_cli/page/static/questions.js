@@ -17,7 +17,10 @@ const isOpen = (photo) => !photo.answer && !pending.has(photo.id);
 export const questions = {
   section,
   get current() {
-    const from = Math.max(0, state.questions.findIndex((photo) => photo.id === chosen?.id));
+    const from = Math.max(
+      0,
+      state.questions.findIndex((photo) => photo.id === chosen?.id),
+    );
     const turn = [...state.questions.slice(from), ...state.questions.slice(0, from)];
     return chosen?.stay && turn[0]?.id === chosen.id ? turn[0] : turn.find(isOpen);
   },
@@ -66,12 +69,15 @@ function drawPrompt() {
   const blank = isBinary() && !verdict && !text && state.questions.length > 0;
   const what = text ?? state.name;
   const ask = isBinary() ? ["Is this ", element("em", {}, what), "?"] : "Which is this?";
-  fill($("#prompt"), blank ? "What are you looking for?" : ask);
+  fill($("#prompt"), section.ariaBusy === "true" ? "Reading your words…" : blank ? "What are you looking for?" : ask);
+  const appears = $("#start").hidden && blank && state.readsText;
   $("#start").hidden = !(blank && state.readsText);
+  if (appears) $("#start input").focus(); // or the user's first words would be taken for answers
   $("#undo").disabled = !state.canUndo;
   if (state.questions.length) showEmpty(section);
   else if (progress.error) showEmpty(section, "The library could not be read", progress.error, "failed");
-  else if (!progress.finished) showEmpty(section, "Looking at your photos", "The first questions come as soon as a few dozen are read.", "busy");
+  else if (!progress.finished)
+    showEmpty(section, "Looking at your photos", "The first questions come as soon as a few dozen are read.", "busy");
   else showEmpty(section, "Nothing is left to ask", "Every photo is answered, or is a near copy of one that is.");
 }
 
@@ -109,6 +115,8 @@ $("#undo").onclick = undo;
 onSubmit($("#start"), async (fields) => {
   section.ariaBusy = "true";
   document.activeElement.blur();
+  publish();
   await act("describe", fields);
   section.ariaBusy = "false";
+  publish();
 });

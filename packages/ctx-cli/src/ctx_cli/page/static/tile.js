@@ -20,7 +20,10 @@ export class Tile {
     this.score = element("span", { class: "score" });
     this.picture = element("button", { class: "picture", tabIndex: -1, onclick: on.open }, this.frame);
     this.buttons = choices().map((each) => answerButton(each, on.answer));
-    const tools = [tool("like", "More like this (M)", () => go("search", { like: this.photo.id })), on.cut && tool("cut", "Cut after this (C)", on.cut)];
+    const tools = [
+      tool("like", "More like this (M)", () => go("search", { like: this.photo.id })),
+      on.cut && tool("cut", "Cut after this (C)", on.cut),
+    ];
     this.node = element("figure", { class: "tile" }, this.picture, this.badge, this.score);
     this.node.append(element("div", { class: "tools" }, tools), element("div", { class: "choices" }, this.buttons));
   }
@@ -70,7 +73,11 @@ function opinion({ label, probability, match }) {
 
 function answerButton({ label, title, key, icon: name }, answer) {
   const parts = [name && icon(name), element("span", {}, title), key && element("kbd", {}, key)];
-  const button = element("button", { value: label, ariaLabel: title, title: key ? `${title} (${key})` : title, onclick: () => answer(label) }, parts);
+  const button = element(
+    "button",
+    { value: label, ariaLabel: title, title: key ? `${title} (${key})` : title, onclick: () => answer(label) },
+    parts,
+  );
   return tinted(button, label);
 }
 
