@@ -50,8 +50,8 @@ TABLES = {  # the data, what all rows share, and the rows
     ),
     "paper-cifar-pool": (
         CIFAR,
-        WORDS | POOL | {"bias_weight": 0.2},
-        {"no rule": paper(3e-3), "rule": paper(1e-3, hypernym=1), "no margin": paper(1e-3, hypernym=1) | NO_MARGIN},
+        WORDS | POOL | {"bias_weight": 0.2, "pool_rule_weight": 0.1},
+        {"no rule": paper(1e-2), "rule": paper(3e-3, hypernym=1), "no margin": paper(3e-3, hypernym=1) | NO_MARGIN},
     ),
     "paper-birds": (
         BIRDS,
@@ -65,11 +65,11 @@ TABLES = {  # the data, what all rows share, and the rows
     ),
     "paper-birds-pool": (
         BIRDS,
-        NAMES | FEW_IMAGES | POOL | {"bias_weight": 0.05},
+        NAMES | FEW_IMAGES | POOL | {"bias_weight": 0.05, "pool_rule_weight": 0.1},
         {
-            "no rule": paper(1e-3),
-            "rule": paper(1e-3, attribute=0.003),
-            "no margin": paper(1e-3, attribute=0.003) | NO_MARGIN,
+            "no rule": paper(3e-3),
+            "rule": paper(3e-3, attribute=0.003),
+            "no margin": paper(3e-3, attribute=0.003) | NO_MARGIN,
         },
     ),
 }
