@@ -22,7 +22,7 @@ def test_find_is_learn_and_then_predict(ctx, photos):
     assert found == ctx.json("predict", "rings.ctx", photos)
     assert sorted(Path(each["path"]).parent.name for each in found["predictions"] if each["match"]) == ["rings"] * 24
     assert len(list(Path("found").glob("*.png"))) == found["verdict"]["matches"] == 24
-    assert "of the matches to be right" in ctx("find", photos, *examples, *PIXELS).out
+    assert "Right among them: about 24" in ctx("find", photos, *examples, *PIXELS).out
     assert "--text or --pos" in ctx.error("find", photos, *PIXELS)
     assert "between 0 and 1" in ctx.error("find", photos, *examples, "--threshold", 90, *PIXELS)
 

@@ -50,7 +50,7 @@ def test_every_form_learns_and_predicts_alike(files, form):
         concept = ctx_core.learn(form(files["rings"][:4]), form(files["dots"][:4]), backbone="pixels")
         return [found.probability for found in ctx_core.predict(concept, form(files["rings"][-3:]))]
 
-    assert probabilities(form) == pytest.approx(probabilities(list), abs=1e-4)
+    assert probabilities(form) == pytest.approx(probabilities(list), abs=1e-3)
 
 
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)

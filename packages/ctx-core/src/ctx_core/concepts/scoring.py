@@ -79,7 +79,7 @@ def score(
     examples, verdict = len(given.images) - len(rows), ranking.verdict
     summary = {"images": len(found), "examples": examples, "rows": results, "verdict": verdict and verdict.summary}
     notes = [f"Left out {examples:,} of the concept's own examples."] if examples else []
-    notes += [f"Its verdict was: {verdict.text}"] if verdict else []
+    notes += [f"Its own verdict on {verdict.summary['matches']:,} matches: {verdict.text}"] if verdict else []
     cells = [[row[key] for key in COLUMNS] for row in results]
     table = Table(f"On {len(found):,} labelled images, in percent", list(COLUMNS.values()), cells, " ".join(notes))
     return Report(summary, [table], skipped=ranking.skipped)

@@ -46,8 +46,8 @@ class Verdict(NamedTuple):
 
     @property
     def text(self) -> str:
-        right = f"{self.right} of the matches to be right, and " if self.matches else ""
-        return f"Expect about {right}{self.missed} to be missed. {self.caveat}".strip()
+        right = f"Right among them: about {self.right}. " if self.matches else ""
+        return f"{right}Missed: about {self.missed}. {self.caveat}".strip()
 
     @property
     def summary(self) -> dict[str, Any]:

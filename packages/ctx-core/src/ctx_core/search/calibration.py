@@ -10,7 +10,7 @@ from ctx_core.search.cluster import Cluster
 from ctx_core.search.curve import BINS, Curve
 from ctx_core.search.query import HeldOut
 
-# Logistic regressions on `signs`, by bench/fit_search.py.
+# Logistic regressions on `signs`, over the tuning concepts. bench/fit_search.py fits them anew.
 WEIGHTS = {
     "tested": (-2.01, 1.23, -1.48, 0.34, 0.68, -0.96, 3.3, 0.44),
     "words": (-1.04, 0.65, -1.14, 0.3, 0.77),

@@ -18,9 +18,10 @@ from ctx_core.search.ranker import Ranker, fit_ranker
 
 SATURATED = 0.7  # a library is no context if more than this share of it looks positive;
 ENOUGH_NEGATIVES, COMMON = 4, 0.33  # or, with this many negatives, this share,
-COMMON_LEAD = 1.2  # provided that held-out positives lead its mean by fewer standard deviations than this
+COMMON_LEAD = 1.2  # provided that held-out positives lead its mean by fewer standard deviations than this,
+CLEAR = 2.5  # and that, in a large library, they lie more than this many from the negatives
 HAND_PICKED = 128  # a smaller library may be full of what one example shows, and yields to an earlier one
-WORTH_KEEPING = 40  # images in a context
+WORTH_KEEPING = 40  # a smaller context is not stored, and says less than a few negatives do
 GENERIC_REACH = 2.3  # with no negatives, its mean must also read this far above the background
 SLACK = 0.4  # in standard deviations, for the luck of a few held-out positives
 TRUST = 0.5  # without a context, the classifier's share of the logit
@@ -114,12 +115,14 @@ class InContext(_Ranked):
 
 
 def fit_finder(query: Query, words: WordSpace | None, context: Context | None, earlier: Remembered | None) -> Finder:
-    """In the context, unless there is none, an earlier one is better, or the class fills it."""
+    """In the context, unless there is none, something else is better, or the class fills it."""
     unaided, opinions = Unaided(fit_alone(query, words), query), query.opinions
     if context is None or (opinions and opinions.decisive and opinions.held_out is None):
         return earlier or unaided
     if earlier and len(context.vectors) < min(HAND_PICKED, len(earlier.graph.keys)):
         return earlier
+    if opinions and query.n_fair_negatives >= ENOUGH_NEGATIVES and len(context.vectors) < WORTH_KEEPING:
+        return unaided
     ranker, held_out, neighbourliness = fit_ranker(query, context, words)
     if _is_saturated(query, unaided, held_out, context, words):
         return earlier or unaided
@@ -132,7 +135,7 @@ def fit_finder(query: Query, words: WordSpace | None, context: Context | None, e
 
 def _is_saturated(query: Query, unaided: Unaided, held_out: HeldOut, context: Context, words: WordSpace | None) -> bool:
     """Whether so much of the library is the class that it cannot stand for everything else."""
-    negatives, positives = int((~query.positive & ~query.asked).sum()), held_out.scores[held_out.positive]
+    negatives, positives = query.n_fair_negatives, held_out.scores[held_out.positive]
     if query.n_positives == 1:  # one example cannot tell its class from its surroundings
         if query.text is not None and words:
             unaided = Unaided(fit_alone(query := query.words_only(), words), query)
@@ -141,7 +144,8 @@ def _is_saturated(query: Query, unaided: Unaided, held_out: HeldOut, context: Co
     share = unaided.calibrate(unaided(context.sample, query.opinions and query.opinions.sample)).prevalence
     lead = float(positives.mean()) if len(positives) else -math.inf
     if negatives >= ENOUGH_NEGATIVES or (negatives and query.n_positives == 1):
-        return share > COMMON and lead < COMMON_LEAD
+        is_clear = len(context.vectors) <= HAND_PICKED or unaided.alone.clarity > CLEAR
+        return share > COMMON and lead < COMMON_LEAD and is_clear
     if not negatives and unaided.alone.read(context.sample.unit).mean() < unaided.alone.low + GENERIC_REACH:
         return False  # a faint class resembles any library
     return share > SATURATED and lead < ((1 - share) / share) ** 0.5 + SLACK  # a large share cannot lead by much

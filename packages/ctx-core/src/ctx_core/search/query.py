@@ -34,6 +34,10 @@ class Query(NamedTuple):
         """Near copies count once."""
         return len(self.groups[self.positive].unique())
 
+    @property
+    def n_fair_negatives(self) -> int:
+        return int((~self.positive & ~self.asked).sum())
+
     def words_only(self) -> "Query":
         return Query(self.examples.take(slice(0)), self.positive[:0], self.asked[:0], self.groups[:0], self.text)
 
