@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import ctx_core
+import ctx_logic
 
 SHAPES = ("crosses", "dots", "rings", "stripes")
 
@@ -117,3 +118,9 @@ def test_a_name_in_two_concepts_is_refused(ctx, learned, rings, photos):
     assert (
         matching_folders(ctx.json("predict", ".", photos / "dots", photos / "rings", "--rule", "dots")) == ["dots"] * 24
     )
+
+
+@pytest.mark.parametrize(("rule", "matches"), [("false", 0), ("true", 24)])
+def test_a_rule_of_constants(photos, rule, matches):
+    concept = ctx_core.learn(photos / "rings", photos / "dots", backbone="pixels")
+    assert ctx_core.predict(ctx_logic.combine(concept, rule), photos / "rings").n_matches == matches

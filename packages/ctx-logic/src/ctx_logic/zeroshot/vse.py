@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from ctx_core import LoopSettings, Run, Runtime, fit
 from ctx_logic.zeroshot import search
@@ -99,8 +99,16 @@ class VseLearner:
         )
         rate, decay = choice["learning_rate"], settings.weight_decay
         loop = LoopSettings(settings.steps, settings.seed, rate, decay, 0, settings.checkpoint_seconds)
-        fit(embedding, loop, self.runtime, run)
+        fit(embedding, loop, self.runtime, run if _can_continue(run, embedding) else None)
         return embedding.predictor()
+
+
+def _can_continue(run: Run | None, embedding: nn.Module) -> bool:
+    """A format 1 checkpoint of a random start holds other weights. Descent takes seconds, so it then starts over."""
+    if not (run and (checkpoint := run.read_checkpoint())):
+        return True
+    stored = {name: tensor.shape for name, tensor in checkpoint[0].items() if name.startswith("model.")}
+    return stored == {name: tensor.shape for name, tensor in embedding.state_dict(prefix="model.").items()}
 
 
 def narrowed(options: Options, kept: Choice) -> Options:
