@@ -99,7 +99,7 @@ def main(folder: Path) -> None:
             page.set_default_timeout(600_000)
             page.goto(process.stdout.readline().strip())
             page.get_by_text(f"of {COUNT}", exact=True).wait_for()
-            for count in (8, 4):
+            for count in (8, 8, 4):
                 for picture in page.locator("#batch .picture").all()[:count]:
                     page.keyboard.press("y" if "sailboat-sunset" in picture.get_attribute("title") else "n")
                 page.wait_for_timeout(3000)

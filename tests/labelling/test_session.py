@@ -41,6 +41,12 @@ def test_answers_find_the_concept(start, library, beginning):
     assert all(photo.region for photo in session.ranked()[:3])
 
 
+def test_the_first_questions_look_for_a_yes_wherever_the_cut_is(start):
+    (session := start(text="red")).cut(120)
+    session.answer({photo.id: "skip" for photo in session.questions()})
+    assert {tint(photo) for photo in session.questions()} == {"red"}
+
+
 def test_a_batch_stays_until_it_is_answered(start):
     session = start(text="red")
     first = [photo.id for photo in session.questions()]

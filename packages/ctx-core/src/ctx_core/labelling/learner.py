@@ -36,6 +36,7 @@ from ctx_core.search.finders import InContext
 from ctx_core.search.query import HeldOut
 
 CAUTION = 0.25  # at 1 it is uncertainty sampling. Below, questions lean to matches, since a yes teaches more than a no
+ENOUGH_POSITIVES = 3  # with fewer, the cut is a guess, so questions are about the likeliest photos
 SUSPECT = 0.1  # an answer is suspect if the other answers give it less than this probability
 LEAST_WITNESSES = 3  # on each side
 
@@ -165,6 +166,8 @@ class Result:
 
     def worth(self) -> Tensor:
         """[N]: the log of how much each row's label would teach, p (1 - p)^CAUTION, with p = 1/2 at the cut."""
+        if torch.isin(self.concept.labels, torch.tensor(self.concept.sought)).sum() < ENOUGH_POSITIVES:
+            return self.decisions.logit.float()
         margin = self.decisions.margin.float() * (2 * self.decisions.match - 1)
         return F.logsigmoid(margin) + CAUTION * F.logsigmoid(-margin)
 

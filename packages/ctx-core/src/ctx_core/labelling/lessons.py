@@ -10,7 +10,9 @@ from torch import Tensor
 from ctx_core.concepts.examples import MAX_EXAMPLES, Examples
 from ctx_core.datasets.labels import side_of
 from ctx_core.errors import CtxError, unknown_name
+from ctx_core.images import ImageRef
 from ctx_core.labelling.answers import NO, SKIP, WITHDRAWN, YES, Answer, AnswerFile
+from ctx_core.labelling.loading import Loader
 from ctx_core.labelling.questions import centred, copy_groups
 from ctx_core.predictors import NONE
 from ctx_core.regions import Features
@@ -84,6 +86,19 @@ class Lessons:
         if sum(answer.teaches for answer in (self.answers | dict(changes)).values()) > MAX_EXAMPLES:
             raise CtxError(f"A concept holds at most {MAX_EXAMPLES:,} answers. Withdraw some, or save it as it is.")
         self.file.update(changes)
+
+    def gather(self, given: Mapping[str, Sequence[ImageRef]], loader: Loader) -> None:
+        """Records the `given` examples that have no answer yet, and gets the features of all earlier answers."""
+        for label, images in given.items():
+            if not (batch := loader.encode(images)).images:
+                raise CtxError("No example could be read, such as {} ({}).".format(*loader.skipped[-1]))
+            each = zip(batch.digests, batch.images, strict=True)
+            new = {digest: Answer(image.path, self.spelt(label), asked=False) for digest, image in each}
+            self.record({digest: answer for digest, answer in new.items() if digest not in self.answers})
+        self.keep(*loader.recall(self.unseen))
+        if paths := [path for digest in self.unseen if os.path.isfile(path := self.answers[digest].path)]:
+            batch = loader.encode(list(map(ImageRef, paths)))
+            self.keep(batch.digests, batch.features[0])
 
     def follow(self, paths: Mapping[bytes, str]) -> None:
         """Writes down where photos are now, so that other programs find them too."""

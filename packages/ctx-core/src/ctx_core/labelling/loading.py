@@ -2,6 +2,7 @@
 
 import os
 import random
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -10,12 +11,16 @@ import torch
 
 from ctx_core.concepts.batches import BATCH, SAMPLE, Batch
 from ctx_core.concepts.copy_records import original_rows
+from ctx_core.errors import CtxError
 from ctx_core.features.cache import GPU_BATCH, CachedBackbone
 from ctx_core.images import ImageRef, Skipped, find_images
 from ctx_core.regions import Features
 from ctx_core.storage.digests import digest_files
 from ctx_core.storage.rows import stacked, stacked_bytes
 from ctx_core.storage.store import FeatureStore
+
+FIRST = 64  # images in the first instalment, at least
+LEAST_PAUSE_S, PAUSE = 2.0, 8  # between instalments: seconds, and times as long as the last one took to use
 
 
 class Progress(NamedTuple):
@@ -29,24 +34,29 @@ class Progress(NamedTuple):
 
 
 class Loader:
-    """Iterate over it once. Any thread may read `progress` meanwhile."""
+    """It reads the library once. Any thread may read `progress` meanwhile."""
 
     def __init__(self, paths: Sequence[str], encoder: CachedBackbone) -> None:
         self.paths, self.encoder = paths, encoder
         self.progress = Progress()
         self.skipped: list[Skipped] = []
 
-    def __iter__(self) -> Iterator[Batch]:
-        images, new = self._listed(), list[ImageRef]()
-        self.progress = Progress(0, len(images))
-        for some in _chunks(images, BATCH):
-            batch = self._stored(some)
-            taken = {image.path for image in batch.images}
-            new += [image for image in some if image.path not in taken]
-            self.progress = self.progress._replace(done=self.progress.done + len(taken))
-            yield batch
-        random.Random(0).shuffle(new)
-        yield from self._encoded(new)
+    def instalments(self, stop: threading.Event) -> Iterator[list[Batch]]:
+        """What is new, now and then. The longer the caller takes over one, the later the next comes."""
+        waiting, due, count = list[Batch](), 0.0, 0
+        for batch in self._batches():
+            if stop.is_set():
+                return
+            waiting += [batch] if batch.images else []
+            count += len(batch.images)
+            if waiting and count >= FIRST and (started := time.monotonic()) >= due:
+                yield waiting
+                waiting, due = [], time.monotonic() + max(LEAST_PAUSE_S, PAUSE * (time.monotonic() - started))
+        if waiting:
+            yield waiting
+        if not count:
+            first = "".join(f" could be read, such as {path} ({reason})" for path, reason in self.skipped[:1])
+            raise CtxError(f"No image{first or ' is left'}. Give other paths.")
 
     def encode(self, images: Sequence[ImageRef]) -> Batch:
         result = self.encoder.encode(images, regions=True)
@@ -65,6 +75,18 @@ class Loader:
             layout.unpack(stacked_bytes([regions[key] for key in held], layout.bytes_per_image)) if layout else None
         )
         return held, Features(stacked([vectors[key] for key in held]), packed)
+
+    def _batches(self) -> Iterator[Batch]:
+        images, new = self._listed(), list[ImageRef]()
+        self.progress = Progress(0, len(images))
+        for some in _chunks(images, BATCH):
+            batch = self._stored(some)
+            taken = {image.path for image in batch.images}
+            new += [image for image in some if image.path not in taken]
+            self.progress = self.progress._replace(done=self.progress.done + len(taken))
+            yield batch
+        random.Random(0).shuffle(new)
+        yield from self._encoded(new)
 
     def _listed(self) -> list[ImageRef]:
         """A random sample, then the rest by name, which the disk and the store read fastest."""

@@ -1,9 +1,7 @@
 """One sitting with one concept and one library."""
 
 import functools
-import os
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +21,7 @@ from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.verdict import Verdict
 from ctx_core.errors import CtxError
 from ctx_core.features.cache import CachedBackbone
-from ctx_core.images import ImageRef, Skipped, UnreadableImage, find_images
+from ctx_core.images import Skipped, UnreadableImage, find_images
 from ctx_core.labelling.answers import NO, SKIP, WITHDRAWN, YES, Answer, AnswerFile
 from ctx_core.labelling.brief import Paths, absolute, class_names, given_examples
 from ctx_core.labelling.learner import Learner, Result
@@ -37,8 +35,6 @@ from ctx_core.storage.digests import load_keyed
 from ctx_core.storage.outputs import check_apart, check_folder
 
 QUESTIONS = 8
-FIRST_SHELF = 64  # images that must be read before anything is asked
-LEAST_PAUSE_S, PAUSE = 2.0, 8  # newly read images join after this long, and this many times as long as joining takes
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
@@ -343,43 +339,15 @@ class Session:
         error: str | None = "The library could not be read."
         try:
             self._learner.read(self.text)
-            self._read_examples()
-            self._read_library()
+            self._lessons.gather(self._given, self._loader)
+            for batches in self._loader.instalments(self._closing):
+                self._shelve(batches)
             error = None
         except (CtxError, OSError) as reason:
             error = str(reason)
         finally:
             self._loader.progress = self.progress._replace(seconds_left=None, finished=True, error=error)
             self.version += 1
-
-    def _read_examples(self) -> None:
-        """Those that were given, unless the user has answered them since; and those of earlier answers."""
-        for label, images in self._given.items():
-            batch, answers = self._loader.encode(images), self._lessons.answers
-            if not batch.images:
-                raise CtxError("No example could be read, such as {} ({}).".format(*self.skipped[-1]))
-            each = zip(batch.digests, batch.images, strict=True)
-            new = {key: Answer(image.path, self._lessons.spelt(label), asked=False) for key, image in each}
-            self._lessons.record({key: answer for key, answer in new.items() if key not in answers})
-        self._lessons.keep(*self._loader.recall(self._lessons.unseen))
-        if paths := [path for key in self._lessons.unseen if os.path.isfile(path := self._lessons.answers[key].path)]:
-            batch = self._loader.encode(list(map(ImageRef, paths)))
-            self._lessons.keep(batch.digests, batch.features[0])
-
-    def _read_library(self) -> None:
-        waiting, due = list[Batch](), 0.0
-        for batch in self._loader:
-            if self._closing.is_set():
-                return
-            waiting += [batch] if batch.images else []
-            if waiting and self.progress.done >= FIRST_SHELF and (started := time.monotonic()) >= due:
-                self._shelve(waiting)
-                waiting, due = [], time.monotonic() + max(LEAST_PAUSE_S, PAUSE * (time.monotonic() - started))
-        if waiting:
-            self._shelve(waiting)
-        if not self._shelf:
-            first = "".join(f" could be read, such as {path} ({reason})" for path, reason in self.skipped[:1])
-            raise CtxError(f"No image{first or ' is left'}. Give other paths.")
 
     def _shelve(self, batches: Sequence[Batch]) -> None:
         """Answers go on meanwhile: only the last step holds the lock."""

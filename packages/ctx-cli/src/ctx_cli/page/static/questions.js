@@ -73,6 +73,7 @@ function drawPrompt() {
   const appears = $("#start").hidden && blank && state.readsText;
   $("#start").hidden = !(blank && state.readsText);
   if (appears) $("#start input").focus(); // or the user's first words would be taken for answers
+  $("#prompt").style.visibility = state.questions.length ? "" : "hidden";
   $("#undo").disabled = !state.canUndo;
   if (state.questions.length) showEmpty(section);
   else if (progress.error) showEmpty(section, "The library could not be read", progress.error, "failed");
