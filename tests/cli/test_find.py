@@ -106,3 +106,17 @@ def test_classes_are_scored_by_name(ctx, photos):
     ctx_core.learn(classes={name: first(photos, name) for name in ("rings", "dots")}, out="c.ctx", backbone="pixels")
     rows = ctx.json("eval", photos, "--concept", "c.ctx")["rows"]
     assert [(row["class"], row["positives"], row["f1"]) for row in rows] == [("rings", 18, 100), ("dots", 18, 100)]
+
+
+@pytest.mark.parametrize("header", ["path,label\n", ""])
+def test_a_label_is_not_taken_for_a_file_of_that_name(photos, tmp_path, header):
+    for folder in "abcde":
+        (tmp_path / folder).mkdir()
+        shutil.copy(photos / "dots" / "00.png", tmp_path / folder / "1.png")
+    rows = [
+        f"{photos / name / file},{int(name == 'rings')}\n"
+        for name in ("rings", "dots")
+        for file in ("01.png", "02.png")
+    ]
+    (tmp_path / "labels.csv").write_text(header + "".join(rows))
+    assert ctx_core.learn(labels=tmp_path / "labels.csv", backbone="pixels").labels.tolist() == [0, 0, 1, 1]

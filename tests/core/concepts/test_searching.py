@@ -232,3 +232,11 @@ def test_the_default_threshold_has_the_best_expected_f1(values):
 def test_without_doubt_a_range_is_binomial(count, p):
     found = Count.of(torch.full((count,), p).logit(), doubt=0)
     assert found == pytest.approx((count * p, *binom.interval(0.9, count, p)), abs=1.01)
+
+
+def test_refusing_the_best_of_a_folder_shows_that_the_words_do_not_cover_it(world, concepts, tmp_path):
+    folder = world.files("fox") + world.files("owl", stop=10)
+    before = predict(concepts["words"], folder)
+    (tmp_path / "no.csv").write_text("path,label,asked\n" + "".join(f"{each.path},no,1\n" for each in before.top(8)))
+    after = predict(world.learn(None, None, text="fox", labels=tmp_path / "no.csv"), folder)
+    assert before.n_matches >= 28 and after.n_matches < before.n_matches / 2

@@ -20,11 +20,11 @@ TIME_CELL, TAG_CELL = re.compile(r"(\d+\.\d{3})?"), re.compile(r"[01]\.\d{6}")  
 
 def _is_ours(path: Path) -> bool:
     """A column, a note or a corrected label makes it the user's."""
-    if is_unchanged(path) is False:  # where this machine wrote it, any change at all is seen
-        return False
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
         if file.read(len(HEADER)) != HEADER:
             return False
+        if (unchanged := is_unchanged(path)) is not None:  # where this machine wrote it, any change at all is seen
+            return unchanged
         try:
             rest, *added = next(rows := csv.reader(file)) or [""]
             return not rest and _are_ours(rows, added)

@@ -254,7 +254,7 @@ def _packed(rows: Tensor | None, count: int) -> Sequence[bytes | None]:
 
 
 def _unpacked(row: bytes) -> list[float]:
-    return memoryview(row).cast("f").tolist()
+    return np.frombuffer(row, np.float32).tolist()
 
 
 @contextmanager

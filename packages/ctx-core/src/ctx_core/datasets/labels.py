@@ -68,17 +68,20 @@ def read_labels(path: Path, folders: Sequence[str] = ()) -> Labels:
 
 
 def _columns(path: Path, titles: list[str], rows: list[Row], find: Callable[[str], list[str]]) -> tuple[int, int]:
-    """Paths are in the column that names most files. Labels are in the one with such a title, or the only other."""
+    """Paths and labels are in the columns with such titles; or else in the one with most files, and the only other."""
 
     def rank(column: int, known: Collection[str]) -> int:
         return next((-i for i, title in enumerate(known) if titles[column : column + 1] == [title]), -len(known))
 
     head = rows[: tables.SNIFFED_LINES]
     columns = range(max(len(titles), *(len(row.cells) for row in head), 0))
-    found = {column: len({file for row in head for file in find(row.cell(column))}) for column in columns}
+    found = {column: sum(bool(find(cell)) for cell in {row.cell(column) for row in head}) for column in columns}
     if not any(found.values()):
         raise CtxError(f"{path} names no image that is here. Put it beside them, or name their folder as `library`.")
-    at_path = max(columns, key=lambda column: (found[column], rank(column, PATH)))
+    promised = {
+        column: found[column] > 0 and rank(column, PATH[:-1]) > 1 - len(PATH) for column in columns
+    }  # not by `id`
+    at_path = max(columns, key=lambda column: (promised[column], found[column], rank(column, PATH)))
     others = [column for column in columns if column != at_path and titles[column : column + 1] != [ASKED]]
     titled = [column for column in others if rank(column, LABEL) > -len(LABEL)]
     filled = [column for column in others if any(row.cell(column) for row in head)]

@@ -20,6 +20,7 @@ SATURATED = 0.7  # a library is no context if more than this share of it looks p
 ENOUGH_NEGATIVES, COMMON = 4, 0.33  # or, with this many negatives, this share,
 COMMON_LEAD = 1.2  # provided that held-out positives lead its mean by fewer standard deviations than this,
 CLEAR = 2.5  # and that, in a large library, they lie more than this many from the negatives
+LOW_NEGATIVES = -1.0  # in standard deviations from the mean: where the last third of a library lies
 HAND_PICKED = 128  # a smaller library may be full of what one example shows, and yields to an earlier one
 WORTH_KEEPING = 40  # a smaller context is not stored, and says less than a few negatives do
 GENERIC_REACH = 2.3  # with no negatives, its mean must also read this far above the background
@@ -136,6 +137,9 @@ def fit_finder(query: Query, words: WordSpace | None, context: Context | None, e
 def _is_saturated(query: Query, unaided: Unaided, held_out: HeldOut, context: Context, words: WordSpace | None) -> bool:
     """Whether so much of the library is the class that it cannot stand for everything else."""
     negatives, positives = query.n_fair_negatives, held_out.scores[held_out.positive]
+    refused = held_out.scores[held_out.asked & ~held_out.positive]
+    if len(refused) >= ENOUGH_NEGATIVES and refused.mean() > LOW_NEGATIVES:
+        return False  # the few negatives of a saturated library would rank last
     if query.n_positives == 1:  # one example cannot tell its class from its surroundings
         if query.text is not None and words:
             unaided = Unaided(fit_alone(query := query.words_only(), words), query)
