@@ -1,6 +1,6 @@
 """Checks a command's outputs before it starts to work."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ def check_outputs(
     report: Path | None,
     force: bool,
     inputs: Iterable[str | Path | None],
-    files: dict[str, Path | None] | None = None,
+    files: Mapping[str, Path | None] | None = None,
     folders: dict[str, Path | None] | None = None,
 ) -> None:
     """Checks the report, and that it, the other `files` and the `folders` are apart from each other and the inputs."""

@@ -46,3 +46,16 @@ def read_options(
 ) -> "ctx_core.ReadOptions":
     pairs = (setting.partition("=") for setting in settings or [])
     return ctx_core.ReadOptions(dataset, crop, annotations, {name: value for name, _, value in pairs})
+
+
+def class_paths(entries: list[str] | None, examples_needed: bool = True) -> dict[str, list[Path]]:
+    """The paths of each `--class NAME=PATH`. Where no examples are needed, a name alone will do."""
+    classes: dict[str, list[Path]] = {}
+    for entry in entries or []:
+        name, _, path = entry.partition("=")
+        if examples_needed and not (name.strip() and path):
+            raise CtxError(f"--class {entry} must be NAME=PATH, such as --class cats=photos/cats.")
+        paths = classes.setdefault(name.strip(), [])
+        if path:
+            paths.append(Path(path).expanduser())  # a shell leaves a ~ after = alone
+    return classes

@@ -88,7 +88,7 @@ def command(
     files = {
         flag: path for flag, path in {"--csv": csv, "--latex": latex, "--per-episode": per_episode}.items() if path
     }
-    check_outputs(report, force, [data, hierarchy, concept], {**files})
+    check_outputs(report, force, [data, hierarchy, concept], files)
     options, title = read_options(dataset, crop, annotations, dataset_option), f"ctx eval: {data.resolve().name}"
     if concept:
         episodic = {

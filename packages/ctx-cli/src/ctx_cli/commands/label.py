@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ctx_cli.options import BackboneName, Device, Negatives, Positives, Precision, Text
+from ctx_cli.options import BackboneName, Device, Negatives, Positives, Precision, Text, class_paths
 from ctx_cli.ranking_flags import read_library
 from ctx_cli.render.status import note
 from ctx_cli.render.text import show_skipped
@@ -52,7 +52,7 @@ def command(
             text=text,
             pos=pos,
             neg=neg,
-            classes=_classes(classes or []),
+            classes=class_paths(classes, examples_needed=False),
             labels=labels,
             backbone=backbone,
             device=device,
@@ -67,10 +67,3 @@ def command(
         raise CtxError(session.progress.error)
     if session.is_saved:
         note(f"The concept is in {concept}")
-
-
-def _classes(entries: list[str]) -> dict[str, list[Path]]:
-    classes: dict[str, list[Path]] = {}
-    for name, _, path in (entry.partition("=") for entry in entries):
-        classes.setdefault(name.strip(), []).extend([Path(path).expanduser()] if path else [])
-    return classes

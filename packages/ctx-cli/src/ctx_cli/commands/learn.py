@@ -7,10 +7,20 @@ from typer import Option
 
 import ctx_core
 from ctx_cli.destinations import check_outputs
-from ctx_cli.options import BackboneName, Device, Force, Json, Negatives, Positives, Precision, ReportFile, Text
+from ctx_cli.options import (
+    BackboneName,
+    Device,
+    Force,
+    Json,
+    Negatives,
+    Positives,
+    Precision,
+    ReportFile,
+    Text,
+    class_paths,
+)
 from ctx_cli.render.reports import show
 from ctx_cli.render.status import note
-from ctx_core.errors import CtxError
 
 SEVERAL = ("--pos", "--neg", "--library")
 
@@ -42,7 +52,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Learn a concept from words or examples, and say how far to trust it."""
-    named = _classes(classes or [])
+    named = class_paths(classes)
     examples = [path for paths in (pos, neg, library, *named.values()) for path in paths or []]
     check_outputs(report, force, [*examples, labels], files={"--out": out})
     concept = ctx_core.learn(
@@ -63,13 +73,3 @@ def command(
     )
     show(concept.report(), json, report, f"ctx learn: {out.stem}", force)
     note(f"Wrote {out}")
-
-
-def _classes(entries: list[str]) -> dict[str, list[Path]]:
-    classes: dict[str, list[Path]] = {}
-    for entry in entries:
-        name, _, path = entry.partition("=")
-        if not (name.strip() and path):
-            raise CtxError(f"--class {entry} must be NAME=PATH, such as --class cats=photos/cats.")
-        classes.setdefault(name.strip(), []).append(Path(path).expanduser())  # a shell leaves a ~ after = alone
-    return classes
