@@ -152,4 +152,4 @@ def _in_words(classifier: BaseClassifier, support: Tensor, labels: Tensor, accur
     """The likeliest words for each side. They are trusted as far as the held-out accuracy is above chance."""
     names = classifier.names(support, torch.stack([labels, 1 - labels])) or [[], []]
     confidence = max(0.0, 2 * accuracy - 1) ** 2 * (1 - 1 / len(labels))
-    return [Rule(left, right, confidence) for rank, (left, right) in enumerate(zip(*names, strict=False))]
+    return [Rule(left, right, confidence) for left, right in zip(*names, strict=False)]

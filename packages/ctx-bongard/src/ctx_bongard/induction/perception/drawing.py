@@ -151,7 +151,7 @@ class Drawing:
         if len(dots) > 5:
             distances = abs(dots[:, None] - dots) + np.diag(np.full(len(dots), np.inf))
             pairs = np.argwhere(np.triu(distances < 1.4 * np.median(distances.min(1))))
-            cv2.polylines(page, [raster.contour_of(dots[pair]).round().astype(np.int32) for pair in pairs], False, 1, 4)
+            cv2.polylines(page, [raster.rounded_contour(dots[pair]) for pair in pairs], False, 1, 4)
         return page
 
 

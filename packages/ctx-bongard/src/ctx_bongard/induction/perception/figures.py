@@ -201,7 +201,7 @@ def _overlapping(patch: Figure) -> list[Figure]:
     only_cross = all(len(junction.arms) % 2 == 0 for junction in patch.junctions)
     if not (only_cross and 1 < len(lines) < 5 and any(line.closed for line in lines)):
         return []
-    paths = ((raster.contour_of(line.points).round().astype(np.int32), line.closed) for line in lines)
+    paths = ((raster.rounded_contour(line.points), line.closed) for line in lines)
     inks = (cv2.polylines(raster.blank(), [path], closed, 1, 2) & patch.ink for path, closed in paths)
     return [part for ink in inks for part in patches_in(ink)[:1]]
 

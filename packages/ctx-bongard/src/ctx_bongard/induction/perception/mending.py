@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ctx_bongard.induction.perception.raster import Mask, components, contour_of, opened, pixels_of, sample
+from ctx_bongard.induction.perception.raster import Mask, components, opened, pixels_of, rounded_contour, sample
 from ctx_bongard.induction.perception.skeleton import arms_at, thin
 
 PENS = (1.6, 2.2, 3.2)  # fine, medium and broad, in pixels
@@ -40,5 +40,5 @@ def mended(ink: Mask) -> Mask:
     for pair in sorted(joins.tolist(), key=lambda pair: gap[pair[0], pair[1]]):
         if used.isdisjoint(pair):
             used.update(pair)
-            cv2.polylines(ink, [contour_of(ends[pair]).round().astype(np.int32)], False, 1)
+            cv2.polylines(ink, [rounded_contour(ends[pair])], False, 1)
     return ink

@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ctx_bongard.induction.perception.raster import SIDE, Mask, Points, components
+from ctx_bongard.induction.perception.raster import SIDE, Mask, Points, blank, components
 
 Levels = NDArray[np.float32]
 
@@ -17,7 +17,7 @@ NOISIEST = 20.0  # the deviation that paper is first taken to have
 def ink_of(image: Image.Image) -> Mask:
     """[SIDE, SIDE], 1 for ink: whatever differs from the paper, be it darker, lighter or coloured."""
     contrast, noise = _contrast(image)
-    page = np.zeros((SIDE, SIDE), np.uint8)
+    page = blank()
     if (strongest := float(contrast.max())) < max(FAINTEST, 8 * noise):
         return page
     # Shrinking makes a fine line faint, so a pixel is compared with its neighbours. A grey area is ink to its edge.

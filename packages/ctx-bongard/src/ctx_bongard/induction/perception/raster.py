@@ -29,6 +29,11 @@ def contour_of(points: Points) -> NDArray[np.float32]:
     return (points + MIDDLE).conj().astype(np.complex64).view(np.float32).reshape(-1, 1, 2)
 
 
+def rounded_contour(points: Points) -> Contour:
+    """On whole pixels, for drawing."""
+    return contour_of(points).round().astype(np.int32)
+
+
 def sample(image: np.ndarray, points: Points) -> np.ndarray:
     """The pixels nearest to `points`."""
     at = points + (MIDDLE + 0.5 - 0.5j)

@@ -20,7 +20,7 @@ class Dent(Thing):
     """A bay between a shape and its convex hull. It points out of the shape."""
 
     def __init__(self, shore: Points, depth: float, host: Thing) -> None:
-        body = raster.pixels_of(raster.filled(raster.contour_of(shore).round().astype(np.int32)))
+        body = raster.pixels_of(raster.filled(raster.rounded_contour(shore)))
         super().__init__(shore, host, body)
         self.depth, self.mouth = depth, abs(complex(shore[-1] - shore[0]))
         self.direction = unit(complex(shore[0] + shore[-1]) / 2 - self.centre)

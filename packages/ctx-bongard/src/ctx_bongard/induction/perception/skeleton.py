@@ -61,7 +61,7 @@ def trace(ink: Mask) -> tuple[list[Line], list[Node], list[Points]]:
     graph = _Graph(skeleton & (1 - knots), knots, depth(ink))
     graph.prune_spurs()
     graph.merge_close_junctions()
-    return graph.lines(), graph.nodes(), [graph.branches[index] for index in graph.branches]
+    return graph.lines(), graph.nodes(), list(graph.branches.values())
 
 
 def _neighbourhoods(mask: Mask) -> Mask:

@@ -30,7 +30,7 @@ from ctx_bongard.induction.vocabulary.terms import (
 HALF = raster.SIDE / 2
 
 
-def _skew(thing: Thing, part: np.ndarray) -> float:
+def _skew(part: np.ndarray) -> float:
     squares = part * part
     return float(squares @ part / len(part) / (squares.sum() / len(part) + 0.1) ** 1.5)
 
@@ -147,8 +147,8 @@ EXTENT = [
 BODY = [*POSITION, *AXIS, *PROPORTIONS, *EXTENT]
 BALANCE = [
     polar("sideways taper", "tapering to the left", "tapering to the right", 0.1, 1,
-          lambda t: _skew(t, t.offsets.real)),
-    polar("upward taper", "tapering downwards", "tapering upwards", 0.1, 1, lambda t: _skew(t, t.offsets.imag)),
+          lambda t: _skew(t.offsets.real)),
+    polar("upward taper", "tapering downwards", "tapering upwards", 0.1, 1, lambda t: _skew(t.offsets.imag)),
     Term("taper", "balanced", "thicker at one end", 0.05, 1, lambda t: abs(t.skew)),
 ]
 HULL = [
