@@ -44,12 +44,10 @@ class CsnlLearner(VseLearner):
             if (traits := rule.traits(train.knowledge, train.vectors)) is not None:
                 self.priors[f"{rule.name}_prior"] = traits
         self.informed = (self.informed or self.clusters) and len(self.priors) == len(rules)
-        tuned = {
-            _weight_key(rule): [weight / _instances_per_image(train.knowledge, rule) for weight in RULE_WEIGHT]
-            for rule in rules
-            if settings.weight_of(rule.name) is None
-        }
-        self.loss_weights = {**self.loss_weights, **tuned}
+        for rule in rules:
+            if settings.weight_of(rule.name) is None:
+                instances = _instances_per_image(train.knowledge, rule)
+                self.loss_weights[_weight_key(rule)] = [weight / instances for weight in RULE_WEIGHT]
 
     def _choose_start(self, kept: Choice) -> Choice:
         choice = super()._choose_start(kept)
