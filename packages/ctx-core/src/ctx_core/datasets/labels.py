@@ -123,7 +123,8 @@ class _Files:
         if re.fullmatch("[0-9a-f]{32}", digest):
             return [file for file in candidates if file_fingerprint(Path(file)) == digest][:1]
         shared = {file: _shared(parts[1:], _parts(os.path.abspath(file))[1:]) for file in candidates}
-        return [file for file in candidates if shared[file] == max(shared.values())]
+        most = max(shared.values(), default=0)
+        return [file for file in candidates if shared[file] == most]
 
     @cached_property
     def _by_name(self) -> list[dict[str, list[str]]]:

@@ -12,9 +12,9 @@ from PIL import Image
 
 from ctx_core.errors import CtxError
 from ctx_core.images.find import ImageRef
+from ctx_core.images.orientation import ORIENTATION_TAG
 
 CHANNELS = (1, 3, 4)
-ORIENTATION = 274
 
 
 class Spool:
@@ -27,13 +27,14 @@ class Spool:
     def add(self, image: Image.Image | NDArray[Any], name: str) -> ImageRef:
         """An array is [H, W], [H, W, C] or [C, H, W], of integers or of floats from 0 to 1 or to 255."""
         picture, content = image if isinstance(image, Image.Image) else _from_array(image, name), io.BytesIO()
-        orientation, profile = picture.getexif().get(ORIENTATION, 1), picture.info.get("icc_profile")
+        orientation, profile = picture.getexif().get(ORIENTATION_TAG, 1), picture.info.get("icc_profile")
         if picture.has_transparency_data or picture.mode in ("P", "YCbCr", "HSV"):
             picture = picture.convert("RGBA")
         if picture.mode in ("RGB", "L") and orientation == 1 and not profile:
             picture.save(content, "PPM")
         else:
-            picture.save(content, "TIFF", compression="raw", tiffinfo={ORIENTATION: orientation}, icc_profile=profile)
+            tags = {ORIENTATION_TAG: orientation}
+            picture.save(content, "TIFF", compression="raw", tiffinfo=tags, icc_profile=profile)
         start, size = self.file.tell(), self.file.write(content.getbuffer())
         self.file.flush()
         return ImageRef(name, content=lambda: os.pread(self.file.fileno(), size, start))

@@ -1,4 +1,4 @@
-"""Gaussian-process regression of the statistics, without and with the direction that the words suggest."""
+"""Gaussian-process regression of the signs, without and with the direction that the words suggest."""
 
 import math
 from typing import NamedTuple
