@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from torch import Tensor
@@ -133,11 +133,18 @@ class Concept(Predictor):
     def with_examples(self, new: Examples) -> "Concept":
         """With more examples, at once: nothing is fitted until it searches, and it does without its classifier."""
         examples = self.examples.merged(new)
-        key = self.layout_key if examples.features.regions or not examples.digests else None
-        said = Concept(
-            self.classes, self.binary, examples, self.text, self.word_features, self.made_by, key, self.classifier
+        return Concept(
+            self.classes,
+            self.binary,
+            examples,
+            self.text,
+            self.word_features,
+            self.made_by,
+            None if examples.lack_regions else self.layout_key,
+            self.classifier,
+            class_names=self.class_names,
+            loaded=self.loaded,
         )
-        return replace(said, class_names=self.class_names, loaded=self.loaded)
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
         """Replaces an older concept, and with `force` any other file."""

@@ -25,6 +25,11 @@ class Examples(NamedTuple):
         nothing = torch.empty(0, dtype=torch.int64)
         return cls(Features(torch.empty(0, width)), nothing, [], nothing.bool(), nothing)
 
+    @property
+    def lack_regions(self) -> bool:
+        """Whether there are some, and they have no regions. A concept then reads none."""
+        return bool(self.digests) and not self.features.regions
+
     def merged(self, new: "Examples") -> "Examples":
         """With the new ones too. Where an image is in both, the new one replaces it if its label differs."""
         digests, labels = self.digests + new.digests, torch.cat([self.labels, new.labels])

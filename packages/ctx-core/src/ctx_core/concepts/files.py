@@ -91,7 +91,7 @@ def read_concept(path: Path) -> dict[str, Any]:
         "text": info.get("text"),
         "word_features": words,
         "made_by": BackboneId(name, fingerprint, width),
-        "layout_key": info.get("layout") if examples.features.regions or not count else None,
+        "layout_key": None if examples.lack_regions else info.get("layout"),
         "classifier": StoredClassifier(**classifier),
         "class_names": {label: _texts(names) for label, names in info["names"].items()},
         "held_out": tensor("held_out", count, len(classes)) if is_fitted else None,

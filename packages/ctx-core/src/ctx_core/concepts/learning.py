@@ -26,6 +26,7 @@ from ctx_core.datasets.base import Embedded
 from ctx_core.datasets.inputs import Data, as_paths
 from ctx_core.errors import CtxError
 from ctx_core.predictors import SIDES
+from ctx_core.regions import Features, RegionLayout
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, StoredClassifier, load_classifiers
 from ctx_core.resolve.fingerprints import check_fingerprint
 from ctx_core.resolve.predictors import find_backbones
@@ -127,10 +128,8 @@ def _as_said(
 ) -> Concept:
     """The words and the examples as features, with nothing fitted yet."""
     words = word_features([] if listing.binary else listing.classes, text, classifier.hints, encoder, runtime)
-    layout = encoder and encoder.region_layout()
-    parts, review = [earlier.examples] if earlier else [], None
-    if earlier and not (layout and layout.key == earlier.layout_key):
-        parts[0] = earlier.examples._replace(features=earlier.examples.features._replace(regions=None))
+    layout = encoder.region_layout() if encoder else None
+    parts, review = [inherited_examples(earlier, layout)] if earlier else [], None
     if listing.dataset.images:
         new, review = encode_examples(listing, earlier is not None, encoder, runtime)
         parts.append(new)
@@ -142,7 +141,7 @@ def _as_said(
         made_by = listing.dataset.made_by
     if lost := {*range(listing.binary, len(listing.classes))} - {*examples.labels.tolist(), *([1] if text else [])}:
         raise CtxError(f"That leaves {listing.classes[min(lost)]} without an example. Give it one.")
-    key = layout.key if layout and (examples.features.regions or not examples.digests) else None
+    key = layout.key if layout and not examples.lack_regions else None
     stored = StoredClassifier.of(classifier)
     return Concept(
         list(listing.classes),
@@ -156,6 +155,13 @@ def _as_said(
         review=review,
         loaded=classifier,
     )
+
+
+def inherited_examples(earlier: Concept, layout: RegionLayout | None) -> Examples:
+    """They keep their regions only if those are of this layout."""
+    if layout and layout.key == earlier.layout_key:
+        return earlier.examples
+    return earlier.examples._replace(features=Features(earlier.examples.features.vectors))
 
 
 def likely_names(concept: Concept, runtime: Runtime) -> list[str]:

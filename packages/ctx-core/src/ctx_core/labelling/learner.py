@@ -19,7 +19,7 @@ from ctx_core.concepts.concept import Concept
 from ctx_core.concepts.decisions import labels_of
 from ctx_core.concepts.examples import Examples
 from ctx_core.concepts.fitting import fitted
-from ctx_core.concepts.learning import likely_names
+from ctx_core.concepts.learning import inherited_examples, likely_names
 from ctx_core.concepts.library import Library
 from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.review import Review
@@ -64,9 +64,7 @@ class Learner:
         if not (earlier := self.earlier) or not earlier.digests:
             return None
         labels = torch.tensor(list(map(self.labels.index, self.labels if earlier.binary else earlier.classes)))
-        layout, features = self.encoder.region_layout(), earlier.examples.features
-        features = features if layout and layout.key == earlier.layout_key else Features(features.vectors)
-        return earlier.examples._replace(features=features, labels=labels[earlier.labels])
+        return inherited_examples(earlier, self.encoder.region_layout())._replace(labels=labels[earlier.labels])
 
     def read(self, text: str | None) -> None:
         """Stores the features of the words and the classes' names. That takes seconds, the first time."""
@@ -131,7 +129,7 @@ class Learner:
 
     def _concept(self, classes: list[str], text: str | None, hints: list[str], examples: Examples) -> Concept:
         words, layout = word_features(classes, text, hints, self.encoder, self.runtime), self.encoder.region_layout()
-        key = layout.key if layout and (examples.features.regions or not examples.digests) else None
+        key = layout.key if layout and not examples.lack_regions else None
         made_by = BackboneId.of(self.encoder, examples.features.vectors.shape[1])
         stored = StoredClassifier.of(self.classifier)._replace(hints=[*hints, text] if text else hints)
         return Concept(
