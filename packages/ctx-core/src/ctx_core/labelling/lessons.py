@@ -21,7 +21,7 @@ from ctx_core.tables import Names
 
 class Lessons:
     def __init__(self, file: AnswerFile, labels: Sequence[str], inherited: Examples | None) -> None:
-        self.file, self.labels = file, labels
+        self.file, self.labels, self._names = file, labels, Names(labels)
         self._features: dict[bytes, Features] = {}  # of one image each
         self._inherited: dict[bytes, Answer] = {}
         if inherited:
@@ -67,7 +67,7 @@ class Lessons:
         """The label that this stands for."""
         if label in (SKIP, WITHDRAWN):
             return label
-        if (index := Names(self.labels).find(label)) is not None:
+        if (index := self._names.find(label)) is not None:
             return self.labels[index]
         if (side := side_of(label)) is False or (side and YES in self.labels):
             return YES if side else NONE if NONE in self.labels else NO
