@@ -63,7 +63,9 @@ class Destination:
         if not (paths := [path for path in paths if path not in self._wanted]):
             return
         digests, recorded = digests_of(paths), recorded_copies(self.folder)
-        held, matching, originals = set(digests), set[tuple[object, Path]](), set()
+        held = set(digests)
+        matching: set[tuple[object, Path]] = set()
+        originals: set[object] = set()
         for each in ranked:
             if (digest := each.digest or digests_of([each.path])[0]) not in held:
                 continue
