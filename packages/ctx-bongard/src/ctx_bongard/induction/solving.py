@@ -52,14 +52,11 @@ class Solution:
         """For each selection that the rule names, its paths [N, 2] in shares of the image's width and height."""
         channels = self.backbone.channels()
         about = [channels[each.channel] for each in self.rule.conditions] if self.rule else []
+        if not (geometric := [each for each in about if isinstance(each, GeometricChannel)]):
+            return []
         picture = load_image(image, self.backbone.size)
         drawing = Drawing(ink_of(picture))
-        named = [
-            things
-            for each in about
-            if isinstance(each, GeometricChannel)
-            for things in each.measurement.things(drawing)
-        ]
+        named = [things for each in geometric for things in each.measurement.things(drawing)]
         return [[on_picture(thing.points, picture.size) for thing in things] for things in named]
 
 

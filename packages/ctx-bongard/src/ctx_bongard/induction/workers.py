@@ -61,7 +61,8 @@ class Worker:
         assert ask and isinstance(answer, io.BufferedReader)
         features = np.empty((len(pages), len(measurements())), np.float32)
         for page, row in zip(pages, features, strict=True):
-            os.write(ask.fileno(), page.tobytes())
+            ask.write(page.tobytes())
+            ask.flush()
             if answer.readinto(row.data) < row.nbytes:
                 raise EOFError
         return features
