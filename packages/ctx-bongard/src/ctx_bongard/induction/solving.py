@@ -22,6 +22,7 @@ from ctx_core.features import with_features
 from ctx_core.images import Skipped, UnreadableImage, load_image
 from ctx_core.resolve import load_classifiers
 
+SIDES = ("left", "right")
 RIVALS = 3
 MOST_FOLDS = 36
 LOOKED_AT = 12  # panels that decide whether a problem is drawn
@@ -74,11 +75,7 @@ def solve(
     Drawings are measured by `geometry`, and photos by the default backbone, whose words then name the sides.
     """
     runtime = Runtime.choose(device, precision)
-    sides = (
-        read_sides(Path(problem))
-        if isinstance(problem, str | Path)
-        else tuple(map(_images, problem, ("left", "right")))
-    )
+    sides = read_sides(Path(problem)) if isinstance(problem, str | Path) else tuple(map(_images, problem, SIDES))
     backbone = backbone or ("geometry" if _are_drawings([*sides[0], *sides[1]]) else None)
     [classifier], encoder = load_classifiers(["auto"], runtime, backbone)
     assert encoder is not None
@@ -86,9 +83,7 @@ def solve(
         raise CtxError(f"`backbone` {encoder.name} has neither named features nor words, so it cannot say a rule.")
     classifier = Rules(encoder) if encoder.channels() else classifier
 
-    left, right = (
-        _encoded(images, name, encoder, runtime) for images, name in zip(sides, ("left", "right"), strict=True)
-    )
+    left, right = (_encoded(images, name, encoder, runtime) for images, name in zip(sides, SIDES, strict=True))
     support = torch.cat([left.features, right.features]).to(runtime.device)
     labels = (torch.arange(len(support), device=runtime.device) < len(left.images)).long()
     accuracy = _held_out_accuracy(classifier, support, len(left.images))

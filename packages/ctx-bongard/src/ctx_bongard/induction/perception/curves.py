@@ -104,7 +104,7 @@ class Curve(Segment):
             return [Piece(0, self.length, math.tau / self.length, 1, 1)]
         if not self.closed and (self.length < 7 or self.bow < 1):
             return [Piece(0, self.length - 1, 0.0, unit(self.chord), unit(self.chord))]
-        return pieces_of(self._path)
+        return pieces_of(np.concatenate([self.points, self.points[:1]]) if self.closed else self.points)
 
     @cached_property
     def corners(self) -> list[Spot]:
@@ -165,10 +165,6 @@ class Curve(Segment):
     @cached_property
     def signature(self) -> Points:
         return spectrum(self.points if self.closed else np.concatenate([self.points, self.points[::-1]]))
-
-    @property
-    def _path(self) -> Points:
-        return np.concatenate([self.points, self.points[:1]]) if self.closed else self.points
 
     @cached_property
     def _corners(self) -> dict[int, Spot]:

@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 
 from ctx_bongard.induction.perception import raster
-from ctx_bongard.induction.perception.curves import Curve, Segment
 from ctx_bongard.induction.perception.figures import Figure, Texture, gaps_between, introduced, patches_in, untangled
 from ctx_bongard.induction.perception.mending import mended
 from ctx_bongard.induction.perception.raster import Mask
-from ctx_bongard.induction.perception.shapes import Dent, Shape
-from ctx_bongard.induction.perception.things import Spot, Thing
+from ctx_bongard.induction.perception.shapes import Shape
+from ctx_bongard.induction.perception.things import Thing
 
 T = TypeVar("T", bound=Thing)
 
@@ -52,53 +51,19 @@ class Drawing:
     def __init__(self, ink: Mask) -> None:
         self.scanned, self.ink = ink, mended(ink)
         self.patches = patches_in(self.ink)
-        self.figures = introduced([figure for patch in self.patches for figure in untangled(patch)])
-        self.whole = [Whole(self)] if self.figures else []
-
-    @cached_property
-    def holes(self) -> list[Shape]:
-        return _largest([hole for figure in self.figures for hole in figure.holes])
-
-    @cached_property
-    def blots(self) -> list[Shape]:
-        return _largest([blot for figure in self.figures for blot in figure.blots])
-
-    @cached_property
-    def regions(self) -> list[Shape]:
-        """Enclosed and solid areas. These are the shapes of a drawing in which they touch."""
-        return _largest(self.holes + self.blots)
-
-    @cached_property
-    def dents(self) -> list[Dent]:
-        return _largest([dent for figure in self.figures[:3] for dent in figure.dents])
-
-    @cached_property
-    def lobes(self) -> list[Thing]:
-        return _largest([lobe for figure in self.figures[:3] for lobe in figure.lobes])
-
-    @cached_property
-    def lines(self) -> list[Curve]:
-        return _largest([line for figure in self.figures for line in figure.lines])
-
-    @cached_property
-    def segments(self) -> list[Segment]:
-        return _largest([segment for figure in self.figures for segment in figure.segments])
-
-    @cached_property
-    def branches(self) -> list[Segment]:
-        return _largest([branch for figure in self.figures for branch in figure.branches])
-
-    @cached_property
-    def corners(self) -> list[Spot]:
-        return [corner for figure in self.figures for corner in figure.corners][:MOST]
-
-    @cached_property
-    def ends(self) -> list[Spot]:
-        return [end for figure in self.figures for end in figure.ends][:MOST]
-
-    @cached_property
-    def junctions(self) -> list[Spot]:
-        return [junction for patch in self.patches for junction in patch.junctions][:MOST]
+        self.figures = figures = introduced([figure for patch in self.patches for figure in untangled(patch)])
+        self.whole = [Whole(self)] if figures else []
+        self.holes = _largest([hole for figure in figures for hole in figure.holes])
+        self.blots = _largest([blot for figure in figures for blot in figure.blots])
+        self.regions = _largest(self.holes + self.blots)  # the shapes of a drawing in which they touch
+        self.dents = _largest([dent for figure in figures[:3] for dent in figure.dents])
+        self.lobes = _largest([lobe for figure in figures[:3] for lobe in figure.lobes])
+        self.lines = _largest([line for figure in figures for line in figure.lines])
+        self.segments = _largest([segment for figure in figures for segment in figure.segments])
+        self.branches = _largest([branch for figure in figures for branch in figure.branches])
+        self.corners = [corner for figure in figures for corner in figure.corners][:MOST]
+        self.ends = [end for figure in figures for end in figure.ends][:MOST]
+        self.junctions = [junction for patch in self.patches for junction in patch.junctions][:MOST]
 
     @cached_property
     def points(self) -> list[Thing]:

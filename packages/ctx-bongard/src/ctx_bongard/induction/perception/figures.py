@@ -11,7 +11,7 @@ from ctx_bongard.induction.perception.curves import Curve, Segment, evenly_space
 from ctx_bongard.induction.perception.raster import Contour, Mask
 from ctx_bongard.induction.perception.shapes import Shape
 from ctx_bongard.induction.perception.skeleton import trace
-from ctx_bongard.induction.perception.things import NOWHERE, Spot, Thing, mean
+from ctx_bongard.induction.perception.things import Spot, Thing, mean
 
 MOST_FIGURES, MOST_PARTS = 32, 24  # beyond these, they are only counted
 SHARED = 0.4  # of its outline, at most, is shared by a shape that only touches others
@@ -162,7 +162,7 @@ class Texture:
 
     @cached_property
     def _offsets(self) -> np.ndarray:
-        return self.pixels[:: len(self.pixels) // 100 + 1] - self.centre if self.radius > 5 else np.array([NOWHERE])
+        return self.pixels[:: len(self.pixels) // 100 + 1] - self.centre
 
     def _misfit(self, moved: np.ndarray) -> np.ndarray:
         if self.radius <= 5:

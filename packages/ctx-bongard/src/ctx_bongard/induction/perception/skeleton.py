@@ -16,6 +16,7 @@ ARMS = (np.roll(_AROUND, 1, axis=0) < _AROUND).sum(0).astype(np.uint8)  # how ma
 GOES_ON = -0.72  # two arms are one line if the cosine between them is less than this
 
 Tip = tuple[int, int]  # a branch, and 0 for its start or 1 for its end
+Node = tuple[complex, list[complex]]  # a place and its arms: one where a line ends, and three or more where lines meet
 
 
 def _survivors(turned: int) -> np.ndarray:
@@ -27,13 +28,6 @@ def _survivors(turned: int) -> np.ndarray:
 
 
 PASSES = (_survivors(0), _survivors(4))
-
-
-class Node(NamedTuple):
-    """Where a line ends, with one arm, or where three or more arms meet."""
-
-    at: complex
-    arms: list[complex]
 
 
 class Line(NamedTuple):
@@ -123,9 +117,9 @@ class _Graph:
 
     def nodes(self) -> list[Node]:
         free = [tip for tip in itertools.product(self.branches, (0, 1)) if tip not in self.junction_of]
-        ends = [Node(complex(self._from(tip)[0]), [self._heading(tip)]) for tip in free if len(self._from(tip)) > 2]
+        ends = [(complex(self._from(tip)[0]), [self._heading(tip)]) for tip in free if len(self._from(tip)) > 2]
         meetings = [(complex(self.places[junction]), tips) for junction, tips in self.tips.items()]
-        return ends + [Node(at, list(map(self._heading, tips))) for at, tips in meetings if len(tips) not in (0, 2)]
+        return ends + [(at, list(map(self._heading, tips))) for at, tips in meetings if len(tips) not in (0, 2)]
 
     def lines(self) -> list[Line]:
         """Branches joined wherever one is the straightest way on from another."""

@@ -31,30 +31,13 @@ class Members:
         self.centre = mean(self.centres)
         self.offsets = self.centres - self.centre
         self.spread = float(np.vdot(self.offsets, self.offsets).real / self.count + 1) ** 0.5
+        self.tilt = complex(self.offsets @ self.offsets) / self.count / self.spread**2
+        self.sizes = np.log([thing.radius for thing in things])
+        self.axes = np.array([thing.axis for thing in things])
+        self.size, self.axis = mean(self.sizes).real, mean(self.axes)  # of the things themselves, on average
 
     def average(self, name: str) -> float:
         return float(sum(getattr(thing, name) for thing in self.things)) / self.count
-
-    @cached_property
-    def tilt(self) -> complex:
-        return complex(self.offsets @ self.offsets) / self.count / self.spread**2
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return np.log([thing.radius for thing in self.things])
-
-    @cached_property
-    def size(self) -> float:
-        return mean(self.sizes).real
-
-    @cached_property
-    def axis(self) -> complex:
-        """The mean axis of the things themselves."""
-        return mean(self.axes)
-
-    @cached_property
-    def axes(self) -> Points:
-        return np.array([thing.axis for thing in self.things])
 
     @cached_property
     def points(self) -> Points:

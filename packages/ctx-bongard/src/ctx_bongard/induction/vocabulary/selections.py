@@ -34,12 +34,12 @@ def top(kind: str, key: Callable[[Any], float], among: int = 2) -> Pick:
     return lambda drawing: [max(things, key=key)] if len(things := getattr(drawing, kind)) >= among else []
 
 
-def largest(kind: str, among: int = 1) -> Pick:
-    return top(kind, lambda thing: thing.radius, among)
+def largest(kind: str) -> Pick:
+    return top(kind, lambda thing: thing.radius, among=1)
 
 
-def smallest(kind: str, among: int = 2) -> Pick:
-    return top(kind, lambda thing: -thing.radius, among)
+def smallest(kind: str) -> Pick:
+    return top(kind, lambda thing: -thing.radius)
 
 
 def _of_size(large: bool) -> Pick:
