@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from ctx_core.storage import rows_by
 from ctx_logic.formulas import syntax
 from ctx_logic.formulas.connectives import log_sum
 from ctx_logic.formulas.syntax import Formula, FormulaError
@@ -39,11 +40,8 @@ class Diagram:
         for node in range(self.root, TRUE, -1):
             if node in reached:
                 level, children = builder.nodes[node]
-                edges: dict[int, list[int]] = {}
-                for value, child in enumerate(children):
-                    edges.setdefault(child, []).append(value)
-                self.nodes[node] = variables[level], edges
-                reached.update(edges)
+                self.nodes[node] = variables[level], rows_by(children)
+                reached.update(children)
         self.variables = {variable for variable, _ in self.nodes.values()}  # those that can change the outcome
         self.n_edges = sum(len(edges) for _, edges in self.nodes.values())
         if self.n_edges > MAX_EDGES:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any
+from typing import Any, cast
 
 import lark
 
@@ -53,12 +53,21 @@ STRING: /"[^"]+"|'[^']+'|“[^”]+”/
 SPOKEN = {"NAME": "a name", "STRING": "a name", "LPAR": "'('", "RPAR": "')'", "COMMA": "','", "COLON": "':'"}
 SPOKEN |= {"_EQUAL": "'='", "_UNEQUAL": "'!='", "_ONE": "'exactly one'", "_ONE_OF": "'exactly one'"}
 UNSPOKEN = {"$END", "XOR"}  # the word is expected as a name or as `_XOR`, which say it
-Binding = tuple[str, str | None]
+
+
+def _quantify(quantifier: type[syntax.Quantified], *parts: Any) -> Formula:
+    *bindings, body = parts
+    for variable, sort in reversed(bindings):
+        body = quantifier(variable, body, sort)
+    return body
 
 
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer):
     negation, implies, iff, equal = syntax.Not, syntax.Implies, syntax.Iff, syntax.Equal
+    forall = staticmethod(functools.partial(_quantify, syntax.ForAll))
+    exists = staticmethod(functools.partial(_quantify, syntax.Exists))
+    exactly_one = staticmethod(functools.partial(_quantify, syntax.ExactlyOne))
 
     def name(self, token: lark.Token) -> Name:
         name = Name(token[1:-1] if token.type == "STRING" else token.value)
@@ -83,23 +92,8 @@ class _Builder(lark.Transformer):
     def exactly_one_of(self, *parts: Formula) -> Formula:
         return syntax.ExactlyOneOf(parts)
 
-    def exactly_one(self, binding: Binding, body: Formula) -> Formula:
-        return _quantify(syntax.ExactlyOne, (binding,), body)
-
-    def binding(self, variable: Name, sort: Name | None = None) -> Binding:
+    def binding(self, variable: Name, sort: Name | None = None) -> tuple[Name, Name | None]:
         return variable, sort
-
-    def forall(self, *parts: Any) -> Formula:
-        return _quantify(syntax.ForAll, parts[:-1], parts[-1])
-
-    def exists(self, *parts: Any) -> Formula:
-        return _quantify(syntax.Exists, parts[:-1], parts[-1])
-
-
-def _quantify(quantifier: type[syntax.Quantified], bindings: tuple[Binding, ...], body: Formula) -> Formula:
-    for variable, sort in reversed(bindings):
-        body = quantifier(variable, body, sort)
-    return body
 
 
 @functools.cache
@@ -118,8 +112,7 @@ def parse(text: str, source: str = "Formula") -> Formula:
     if len(text) > MAX_LENGTH:
         raise FormulaError(f"{source}: it is over {MAX_LENGTH:,} characters long. Split it into several rules.")
     try:
-        formula: Any = _parser().parse(text)
-        return formula
+        return cast(Formula, _parser().parse(text))
     except lark.UnexpectedCharacters as error:
         problem = FormulaError(
             f"unexpected {error.char!r}. Put unusual names in a pair of quotes.", error.pos_in_stream

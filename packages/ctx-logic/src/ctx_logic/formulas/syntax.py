@@ -58,7 +58,7 @@ class Formula:
 
     @property
     def children(self) -> tuple["Formula", ...]:
-        return ()
+        return tuple(value for value in vars(self).values() if isinstance(value, Formula))
 
     def atoms(self) -> Iterator["Atom"]:
         for child in self.children:
@@ -124,10 +124,6 @@ class Equal(Formula):
 class Not(Formula):
     body: Formula
 
-    @property
-    def children(self) -> tuple[Formula, ...]:
-        return (self.body,)
-
     def __str__(self) -> str:
         return f"not {self.body._operand()}"
 
@@ -164,10 +160,6 @@ class Conditional(Formula):
     left: Formula
     right: Formula
 
-    @property
-    def children(self) -> tuple[Formula, ...]:
-        return (self.left, self.right)
-
     def __str__(self) -> str:
         return f"{self.left._operand()} {type(self).__name__.lower()} {self.right._operand()}"
 
@@ -192,10 +184,6 @@ class Quantified(Formula):
     variable: str
     body: Formula
     sort: str | None = None
-
-    @property
-    def children(self) -> tuple[Formula, ...]:
-        return (self.body,)
 
     def __str__(self) -> str:
         sort = "" if self.sort is None else f" in {quoted(self.sort)}"

@@ -92,8 +92,7 @@ class CsnlSettings(QfslSettings):
 
     def weight_of(self, rule: str) -> float | None:
         """The weight that the user gave this rule."""
-        weight: float | None = vars(self)[weight_setting(rule)]
-        return weight
+        return vars(self)[weight_setting(rule)]
 
 
 def weight_setting(rule: str) -> str:
