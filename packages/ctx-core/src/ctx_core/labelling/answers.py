@@ -1,12 +1,11 @@
 """The user's answers, in a table that `learn` reads. Each is filed by its photo's content, so photos may move."""
 
 import csv
-import fcntl
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from ctx_core import tables
 from ctx_core.datasets.labels import UNANSWERED, side_of
 from ctx_core.errors import CtxError
 from ctx_core.storage.digests import DIGEST_BYTES, digest_files
-from ctx_core.storage.files import write_bytes
+from ctx_core.storage.files import taking_turns, write_bytes, writing_to
 from ctx_core.storage.store import FeatureStore
 
 YES, NO, SKIP, WITHDRAWN = "yes", "no", "skip", ""
@@ -49,7 +48,9 @@ class AnswerFile:
 
     def update(self, changes: Mapping[bytes, Answer]) -> None:
         """On return they are on the disk. After an error, none of them is taken."""
-        with self._locked() as folder:
+        with writing_to(self.path):
+            os.makedirs(self.folder, exist_ok=True)
+        with writing_to(self.path), taking_turns(self.folder) as folder:
             self._refresh()
             records = dict(self._records)
             for digest, answer in changes.items():
@@ -99,21 +100,6 @@ class AnswerFile:
         path = os.path.join(os.curdir, path.removeprefix(here))
         cells = path, answer.label, YES if answer.asked else NO, YES * answer.confirmed, digest.hex()
         return dict(zip(COLUMNS, cells, strict=True))
-
-    @contextmanager
-    def _locked(self) -> Iterator[int]:
-        """Sessions take turns. The lock is on the folder, because the file is replaced."""
-        try:
-            os.makedirs(self.folder, exist_ok=True)
-            folder = os.open(self.folder, os.O_RDONLY)
-        except OSError as error:
-            raise CtxError(f"Cannot write {self.path}: {error.strerror}.") from error
-        try:
-            with suppress(OSError):  # nor can every disk lock one
-                fcntl.flock(folder, fcntl.LOCK_EX)
-            yield folder
-        finally:
-            os.close(folder)
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:

@@ -1,5 +1,6 @@
 """Stored things are safetensors with JSON in the header, carry a format version, and appear whole or not at all."""
 
+import fcntl
 import json
 import os
 import stat
@@ -20,6 +21,15 @@ MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into one message."""
+    try:
+        yield
+    except OSError as error:
+        raise CtxError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write, which then replaces `path` in one step. A crash or a full disk leaves what was there.
 
@@ -27,7 +37,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """
     target = Path(os.path.realpath(path))
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
+    with writing_to(path):
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             partial.touch(0o600 if target.exists() else 0o666)
@@ -39,8 +49,6 @@ def replacing(path: Path) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise CtxError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _inherit(path: Path, old: os.stat_result) -> None:
@@ -49,6 +57,18 @@ def _inherit(path: Path, old: os.stat_result) -> None:
             os.chown(path, owner, group)
     with suppress(OSError):  # some disks have no modes
         path.chmod(stat.S_IMODE(old.st_mode))
+
+
+@contextmanager
+def taking_turns(folder: str | Path) -> Iterator[int]:
+    """Locks a folder, since a file in it may be replaced, so that no process loses another's change. Yields it open."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network disks have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ctx_core.errors import CtxError
 from ctx_core.images import images_in
-from ctx_core.storage.files import kind_of, replacing
+from ctx_core.storage.files import kind_of, replacing, writing_to
 
 
 @dataclass(frozen=True)
@@ -27,14 +27,12 @@ class Output:
 
     def check(self, path: Path, force: bool) -> None:
         """Refuses a path that may not or cannot be written. Call it before the work."""
-        try:
+        with writing_to(path):
             if path.exists():
                 self._check_existing(path, force)
             elif _real(path).is_symlink():
                 raise CtxError(f"Cannot write {path}: it is a link that leads in a circle.")
             check_folder(_real(path).parent, path)
-        except OSError as error:
-            raise CtxError(f"Cannot write {path}: {error.strerror}.") from error
 
     @contextmanager
     def writing(self, path: Path, force: bool) -> Iterator[Path]:

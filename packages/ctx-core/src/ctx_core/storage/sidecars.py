@@ -1,17 +1,16 @@
 """Writes keywords into the XMP sidecars beside photos and videos. The originals are only read."""
 
-import fcntl
 import functools
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from ctx_core.errors import CtxError
 from ctx_core.images import Skipped, names
-from ctx_core.storage.files import write_bytes
+from ctx_core.storage.files import taking_turns, write_bytes
 from ctx_core.storage.xmp import Packet
 
 MAX_BYTES = 64 << 20  # of a sidecar
@@ -75,7 +74,7 @@ def _rank(name: str) -> int:
 
 
 def _update(sidecar: Path, original: Path, keywords: Sequence[str]) -> bool:
-    with _taking_turns(sidecar.parent):
+    with taking_turns(sidecar.parent):
         exists = os.path.lexists(sidecar)
         packet = _read(sidecar) if exists else Packet()
         if not packet.add(keywords if exists else [*_own_keywords(original), *keywords]):
@@ -100,15 +99,3 @@ def _own_keywords(original: Path) -> list[str]:
         _, opening, rest = file.read(HEADER_BYTES).partition(b"<x:xmpmeta")
         return Packet(opening + b"".join(rest.partition(b"</x:xmpmeta>")[:2])).keywords()
     return []
-
-
-@contextmanager
-def _taking_turns(folder: Path) -> Iterator[None]:
-    """So that two processes do not lose each other's keywords."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network disks have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
