@@ -3,10 +3,10 @@
 import functools
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import NamedTuple, Self
 
 import torch
 from PIL import Image
@@ -35,7 +35,6 @@ from ctx_core.storage.digests import load_keyed
 from ctx_core.storage.outputs import check_apart, check_folder
 
 QUESTIONS = 8
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Standing(NamedTuple):
@@ -50,15 +49,6 @@ class Standing(NamedTuple):
     names: Sequence[str] = ()  # what the concept seems to be
     suspects: Sequence[Photo] = ()  # answers that look mistaken, the worst first
     advice: Advice = "early"  # whether more answers would help
-
-
-def _locked(method: Method) -> Method:
-    @functools.wraps(method)
-    def in_turn(self: "Session", *args: Any, **kwargs: Any) -> Any:
-        with self._lock:
-            return method(self, *args, **kwargs)
-
-    return cast(Method, in_turn)
 
 
 class Session:
@@ -151,46 +141,46 @@ class Session:
 
     # Asking and answering.
 
-    @_locked
     def questions(self, renew: bool = True) -> Photos:
         """The batch to answer. With `renew`, one that is fully answered gives way to a refit and the next batch."""
-        answers = self._lessons.labels_given
-        if renew and self._shelf and all(answers.get(digest) for digest in self._batch):
-            self.refit()
-            worth = self._result.worth() if self._result else None
-            self._batch = self._shelf.questions(worth, self._lessons.answered(self._shelf.centre), QUESTIONS)
-            self.version += 1
-        return self._photos(self._batch)
+        with self._lock:
+            answers = self._lessons.labels_given
+            if renew and self._shelf and all(answers.get(digest) for digest in self._batch):
+                self.refit()
+                worth = self._result.worth() if self._result else None
+                self._batch = self._shelf.questions(worth, self._lessons.answered(self._shelf.centre), QUESTIONS)
+                self.version += 1
+            return self._photos(self._batch)
 
-    @_locked
     def answer(self, labels: Mapping[str, str], confirmed: bool = False) -> None:
         """Each photo's `id` with one of `labels`, "skip", or "" to withdraw its answer. On return they are on disk.
 
         A `confirmed` answer is no longer listed as suspect.
         """
-        before, changes = dict[bytes, Answer](), dict[bytes, Answer]()
-        for photo, label in labels.items():
-            shelf, digest = self._find(photo)
-            path = shelf.files(digest)[0].path
-            before[digest] = self._lessons.answers.get(digest, Answer(path, WITHDRAWN))._replace(path=path)
-            changes[digest] = before[digest]._replace(label=self._lessons.spelt(label), confirmed=confirmed)
-            self._lessons.keep([digest], shelf.features([digest]))
-        if changes:
-            self._lessons.record(changes)
-            self._history.append((before, self._batch))
-            self.version += 1
+        with self._lock:
+            before, changes = dict[bytes, Answer](), dict[bytes, Answer]()
+            for photo, label in labels.items():
+                shelf, digest = self._find(photo)
+                path = shelf.files(digest)[0].path
+                before[digest] = self._lessons.answers.get(digest, Answer(path, WITHDRAWN))._replace(path=path)
+                changes[digest] = before[digest]._replace(label=self._lessons.spelt(label), confirmed=confirmed)
+                self._lessons.keep([digest], shelf.features([digest]))
+            if changes:
+                self._lessons.record(changes)
+                self._history.append((before, self._batch))
+                self.version += 1
 
-    @_locked
     def undo(self) -> list[str]:
         """Takes back the last `answer`, returns to the batch of that time, and gives the ids of its photos."""
-        if not self._history:
-            return []
-        before, batch = self._history[-1]
-        self._lessons.record(before)
-        self._history.pop()
-        self._batch = batch
-        self.version += 1
-        return [digest.hex() for digest in before]
+        with self._lock:
+            if not self._history:
+                return []
+            before, batch = self._history[-1]
+            self._lessons.record(before)
+            self._history.pop()
+            self._batch = batch
+            self.version += 1
+            return [digest.hex() for digest in before]
 
     def describe(self, text: str | None) -> None:
         """Changes the concept's words. They are saved at once, since the table has no place for them."""
@@ -203,48 +193,45 @@ class Session:
 
     # Seeing.
 
-    @_locked
     def refit(self) -> None:
         """Ranks the library anew, if anything has changed."""
-        if self._shelf and self._fitted_on != (state := self._state()):
-            concept = self._concept(self.text, self._shelf.centre)
-            self._result = self._learner.result(concept, self._shelf.library, self._threshold)
-            self._fitted_on, self._names = state, self._learner.names(concept)
-            if self._result:
-                self._outlook.add(len(concept.digests), self._result.probabilities)
-            self.version += 1
+        with self._lock:
+            if self._shelf and self._fitted_on != (state := self._state()):
+                concept = self._concept(self.text, self._shelf.centre)
+                self._result = self._learner.result(concept, self._shelf.library, self._threshold)
+                self._fitted_on, self._names = state, self._learner.names(concept)
+                if self._result:
+                    self._outlook.add(len(concept.digests), self._result.probabilities)
+                self.version += 1
 
-    @_locked
     def standing(self) -> Standing:
-        answers, result = self._lessons.answers, self._result
-        counts = Counter(answer.label for answer in answers.values())
-        standing = Standing(
-            {label: counts[label] for label in (*self.labels, SKIP)}, self._fitted_on != self._state(), self._savable
-        )
-        if not result:
-            return standing
-        doubted = [key for key, label in result.suspects.items() if self._lessons.stands_unconfirmed(key, label)]
-        return standing._replace(
-            verdict=result.verdict,
-            threshold=result.threshold,
-            moved=self._threshold is not None,
-            names=self._names,
-            suspects=self._photos(doubted)[:],
-            advice=self._outlook.advice,
-        )
+        with self._lock:
+            given = Counter(self._lessons.labels_given.values())
+            counts = {label: given[label] for label in (*self.labels, SKIP)}
+            standing = Standing(counts, self._fitted_on != self._state(), self._savable)
+            if not (result := self._result):
+                return standing
+            doubted = [key for key, label in result.suspects.items() if self._lessons.stands_unconfirmed(key, label)]
+            return standing._replace(
+                verdict=result.verdict,
+                threshold=result.threshold,
+                moved=self._threshold is not None,
+                names=self._names,
+                suspects=self._photos(doubted)[:],
+                advice=self._outlook.advice,
+            )
 
-    @_locked
     def ranked(self, label: str | None = None) -> Photos:
         """The library by the last fit, the matches first; or only the photos that it gives this `label`."""
-        return self._listed(
-            self._result.order(label and self._lessons.spelt(label)) if self._result else torch.empty(0)
-        )
+        with self._lock:
+            rows = self._result.order(label and self._lessons.spelt(label)) if self._result else torch.empty(0)
+            return self._listed(rows)
 
-    @_locked
     def answered(self, label: str | None = None) -> Photos:
         """The library's photos that have an answer, or this one; the latest first."""
-        given = reversed(self._lessons.labels_given.items())
-        return self._photos([digest for digest, own in given if own and label in (None, own)])
+        with self._lock:
+            given = reversed(self._lessons.labels_given.items())
+            return self._photos([digest for digest, own in given if own and label in (None, own)])
 
     def search(self, text: str | None = None, like: str | None = None) -> Photos:
         """The library by some words, or by its likeness to the photo with this id, whatever the concept is."""
@@ -254,12 +241,12 @@ class Session:
         with self._lock:
             return self._listed(rows)
 
-    @_locked
     def cut(self, matches: int | None) -> None:
         """Moves the threshold so that this many photos match; or with None, back to the estimate."""
-        self.refit()
-        self._threshold = None if matches is None or not self._result else self._result.threshold_for(matches)
-        self.refit()
+        with self._lock:
+            self.refit()
+            self._threshold = None if matches is None or not self._result else self._result.threshold_for(matches)
+            self.refit()
 
     def picture(self, photo: str, size: int) -> Image.Image:
         """No longer than `size` a side. Raises `UnreadableImage` if its file has gone, or holds something else now."""
@@ -272,22 +259,22 @@ class Session:
 
     # Finishing.
 
-    @_locked
     def save(self) -> Concept:
-        if not self._shelf:
-            raise CtxError("There is no concept to save until some of the library is read.")
-        if lacking := self._learner.lacking(self.text, self._lessons.taught.values()):
-            way_out = "Give words, or answer yes to a photo." if YES in lacking else f"Find a photo of {lacking[0]}."
-            raise CtxError(f"There is no concept to save yet. {way_out}")
-        return self._save(self._concept(self.text, self._shelf.centre))
+        with self._lock:
+            if not self._shelf:
+                raise CtxError("There is no concept to save until some of the library is read.")
+            if lacking := self._learner.lacking(self.text, self._lessons.taught.values()):
+                step = "Give words, or answer yes to a photo" if YES in lacking else f"Find a photo of {lacking[0]}"
+                raise CtxError(f"There is no concept to save yet. {step}.")
+            return self._save(self._concept(self.text, self._shelf.centre))
 
-    @_locked
     def ranking(self) -> Ranking:
         """What `ranked` shows after a refit, as `predict` gives it."""
-        self.refit()
-        if not self._result:
-            raise CtxError("Nothing is ranked yet. Give words, or answer yes to a photo.")
-        return self._result.ranking(self.folders)
+        with self._lock:
+            self.refit()
+            if not self._result:
+                raise CtxError("Nothing is ranked yet. Give words, or answer yes to a photo.")
+            return self._result.ranking(self.folders)
 
     @property
     def _library(self) -> Library | None:
