@@ -62,11 +62,11 @@ class Names:
             parts.append(f"{name!r} (did you mean {close[0]!r}?)" if close else repr(name))
         return ", ".join(parts)
 
-    def require(self, names: Sequence[str], source: object, kind: str = "class") -> list[int]:
+    def require(self, names: Sequence[str], source: object) -> list[int]:
         """The index of each name, or one error that names all that match nothing."""
         found = [self.find(name) for name in names]
         if unknown := [name for name, index in zip(names, found, strict=True) if index is None]:
-            raise CtxError(f"{source}: no {kind} matches {self.describe(unknown)}. Correct or remove each.")
+            raise CtxError(f"{source}: no class matches {self.describe(unknown)}. Correct or remove each.")
         return [index for index in found if index is not None]
 
 

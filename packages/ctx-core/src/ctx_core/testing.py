@@ -170,8 +170,7 @@ def check_reader(reader: Reader, sample: Path, empty_folder: Path) -> None:
         _require(len(layout.labels) == len(dataset.images), "every image must have one label")
         _require(set(layout.labels) <= set(range(len(layout.names))), "labels must be indices of class names")
     else:
-        rows = {i for problems in layout.splits.values() for p in problems for i in p.positives + p.negatives}
-        _require(rows <= set(range(len(dataset.images))), "problems must hold indices of images")
+        _require(layout.rows() <= set(range(len(dataset.images))), "problems must hold indices of images")
 
 
 def check_trainer(

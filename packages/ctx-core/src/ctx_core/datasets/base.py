@@ -51,6 +51,10 @@ class Problems:
     def with_role(self, role: str) -> dict[str, list[Problem]]:
         return {split: problems for split, problems in self.splits.items() if self.role(split) == role and problems}
 
+    def rows(self) -> set[int]:
+        """The images that some problem has."""
+        return {row for split in self.splits.values() for each in split for row in each.positives + each.negatives}
+
 
 @dataclass
 class Dataset:
@@ -91,10 +95,8 @@ class Dataset:
         if isinstance(self.layout, Classes):
             return self
         splits = {split: problems for split, problems in self.layout.splits.items() if wanted(Problems.role(split))}
-        rows = {
-            i for problems in splits.values() for problem in problems for i in problem.positives + problem.negatives
-        }
-        return replace(self, layout=replace(self.layout, splits=splits)).take(sorted(rows))
+        layout = replace(self.layout, splits=splits)
+        return replace(self, layout=layout).take(sorted(layout.rows()))
 
     def without_test(self) -> Self:
         if isinstance(self.layout, Classes) and self.layout.splits:

@@ -83,8 +83,7 @@ def _read_ours(path: Path) -> Embedded:
     if "every_query" in (stored := index["layout"]):
         splits = {split: [Problem(*problem) for problem in problems] for split, problems in stored["splits"].items()}
         layout = Problems(splits, stored["every_query"])
-        rows = {row for problems in splits.values() for each in problems for row in each.positives + each.negatives}
-        fits = rows <= set(range(len(images)))
+        fits = layout.rows() <= set(range(len(images)))
     else:
         layout = Classes(stored["names"], stored["labels"], stored.get("splits"))
         if "train_rows" in index["facts"]:  # where some files of format 1 keep their split

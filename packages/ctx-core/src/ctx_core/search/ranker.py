@@ -45,13 +45,8 @@ class Ranker(NamedTuple):
         return scores + self.guess[0] * scores + self.guess[1]
 
 
-class Fit(NamedTuple):
-    ranker: Ranker
-    held_out: HeldOut
-    neighbourliness: float  # the neighbours' share beyond the usual, or 0 where evidence could not decide it
-
-
-def fit_ranker(query: Query, context: Context, words: WordSpace | None) -> Fit:
+def fit_ranker(query: Query, context: Context, words: WordSpace | None) -> tuple[Ranker, HeldOut, float]:
+    """With the examples' scores, and the neighbours' share beyond the usual, or 0 where evidence could not tell."""
     fold, seen = query.folds()
     cues, placed = fit_cues(query, seen, context, words), context.graph.place(query.examples)
     readings = F.pad(cues(context.sample), (0, 1))  # [M, F, 7]
@@ -88,7 +83,7 @@ def fit_ranker(query: Query, context: Context, words: WordSpace | None) -> Fit:
     slope = (rest - rest.mean()) @ regional / (rest - rest.mean()).square().sum().clamp_min(1e-9)
     ranker = ranker._replace(guess=torch.stack([slope, regional.mean() - slope * rest.mean()]))
     decided = query.n_positives > 1 and shares[1].any()
-    return Fit(ranker, HeldOut.of(query, scores), float(shares[1].sum()) - USUAL_NEIGHBOURS if decided else 0.0)
+    return ranker, HeldOut.of(query, scores), float(shares[1].sum()) - USUAL_NEIGHBOURS if decided else 0.0
 
 
 def _weigh(sample: Tensor, examples: Tensor, query: Query) -> Tensor:
