@@ -13,7 +13,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 
 from ctx_cli.page.exporting import export
-from ctx_cli.page.state import photo_entry, pulse_of, state_of, worded
+from ctx_cli.page.state import PAGE, photo_entry, pulse_of, state_of, worded
 from ctx_core.errors import CtxError
 from ctx_core.images import UnreadableImage
 from ctx_core.labelling import Session
@@ -21,7 +21,6 @@ from ctx_core.labelling import Session
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 SIZES = {"small": 360, "medium": 720, "large": 2048}
-PAGE = 120  # photos of a list that are sent at a time
 Fields = dict[str, Any]
 Value = TypeVar("Value")
 
@@ -33,17 +32,8 @@ class Routes:
 
     def app(self, token: str) -> Starlette:
         """Every action is a POST of JSON, and is answered by the new state."""
-        actions = (
-            self.answer,
-            self.next,
-            self.undo,
-            self.refit,
-            self.describe,
-            self.cut,
-            self.save,
-            self.export,
-            self.finish,
-        )
+        teaching = self.answer, self.next, self.undo, self.refit, self.describe, self.cut
+        actions = *teaching, self.save, self.export, self.finish
         routes = [
             Route("/api/pulse", lambda request: _json(pulse_of(self.session))),
             Route("/api/state", lambda request: _json(state_of(self.session))),

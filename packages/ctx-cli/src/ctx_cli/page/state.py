@@ -9,6 +9,7 @@ from ctx_cli.render.status import printable
 from ctx_core.labelling import Photo, Session
 
 LISTED = 50  # suspects, and files that were skipped
+PAGE = 120  # photos of a list that are sent at a time
 
 
 def state_of(session: Session) -> dict[str, Any]:
@@ -25,6 +26,7 @@ def state_of(session: Session) -> dict[str, Any]:
         "table": printable(str(session.labels_path)),
         "folder": printable(os.getcwd()),
         "command": printable(shlex.join(["ctx", "predict", str(session.path), *library, *threshold])),
+        "pageSize": PAGE,
         "labels": session.labels,
         "text": session.text,
         "readsText": session.reads_text,

@@ -1,5 +1,6 @@
 """Shows a report in the ways that were asked for."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ctx_cli.render.status import note
@@ -7,12 +8,10 @@ from ctx_cli.render.text import show_json, show_skipped, table_text
 from ctx_core import distributed
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from ctx_core.results import Report
 
 
-def show(report: "Report", as_json: bool, page: "Path | None" = None, title: str = "ctx", force: bool = False) -> None:
+def show(report: "Report", as_json: bool, page: Path | None = None, title: str = "ctx", force: bool = False) -> None:
     """Prints a report, then writes it as HTML to `page`, if there is one."""
     if distributed.rank() > 0:
         return

@@ -1,8 +1,8 @@
 // A list on the server, fetched a page at a time as it comes into view.
 
 import { get } from "./api.js";
+import { state } from "./store.js";
 
-const PAGE = 120;
 const KEPT = 40; // pages
 
 export class Pages {
@@ -17,17 +17,17 @@ export class Pages {
   }
 
   at(index) {
-    return this.#pages.get(Math.floor(index / PAGE))?.photos[index % PAGE];
+    return this.#pages.get(Math.floor(index / state.pageSize))?.photos[index % state.pageSize];
   }
 
   /** Fetches one page of this span that is missing, or older than `version`. The old one shows meanwhile. */
   async need(first, last, version) {
-    let number = Math.floor(first / PAGE);
+    let number = Math.floor(first / state.pageSize);
     while (this.#pages.get(number)?.version === version) number++;
-    if (this.#fetching || number * PAGE > last) return;
+    if (this.#fetching || number * state.pageSize > last) return;
     this.#fetching = true;
     const kept = this.#pages.get(number)?.photos ?? [];
-    const reply = await get("photos", { ...this.query, start: number * PAGE }).catch((error) => ({ error }));
+    const reply = await get("photos", { ...this.query, start: number * state.pageSize }).catch((error) => ({ error }));
     [this.total, this.error, this.#fetching] = [reply.total ?? this.total, reply.error, false];
     this.#pages.delete(number);
     this.#pages.set(number, { photos: reply.photos ?? kept, version });
