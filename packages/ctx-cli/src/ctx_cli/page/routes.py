@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from ctx_cli.page.exporting import export
 from ctx_cli.page.state import PAGE, photo_entry, pulse_of, state_of, worded
@@ -19,7 +20,6 @@ from ctx_core.images import UnreadableImage
 from ctx_core.labelling import Session
 
 STATIC = Path(__file__).with_name("static")
-MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 SIZES = {"small": 360, "medium": 720, "large": 2048}
 Fields = dict[str, Any]
 Value = TypeVar("Value")
@@ -28,7 +28,6 @@ Value = TypeVar("Value")
 class Routes:
     def __init__(self, session: Session, stop: Callable[[], None]) -> None:
         self.session, self.stop = session, stop
-        self._files = {path.name: path for path in STATIC.iterdir() if path.suffix in MEDIA_TYPES}
 
     def app(self, token: str) -> Starlette:
         """Every action is a POST of JSON, and is answered by the new state."""
@@ -40,15 +39,11 @@ class Routes:
             Route("/api/photos", self.photos),
             *(Route(f"/api/{action.__name__}", self._acting(action), methods=["POST"]) for action in actions),
             Route("/photo/{id}/{size}", self.picture),
-            Route("/{name:path}", self.file),
+            Mount("/", StaticFiles(directory=STATIC, html=True)),
         ]
         return Starlette(
             routes=[Mount(f"/{token}", routes=routes)], exception_handlers=dict.fromkeys([CtxError, OSError], _refused)
         )
-
-    def file(self, request: Request) -> Response:
-        path = self._files.get(request.path_params["name"] or "index.html")
-        return FileResponse(path, media_type=MEDIA_TYPES[path.suffix]) if path else Response(status_code=404)
 
     def picture(self, request: Request) -> Response:
         """Always drawn anew as a JPEG, so that no byte of the file itself reaches the browser."""

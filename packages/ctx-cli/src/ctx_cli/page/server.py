@@ -7,8 +7,7 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Self
+from contextlib import AbstractContextManager, contextmanager
 
 import uvicorn
 
@@ -20,7 +19,7 @@ from ctx_core.labelling import Session
 HOST = "127.0.0.1"
 
 
-class PageServer:
+class PageServer(AbstractContextManager["PageServer"]):
     """It listens from the start, so its `url` can be opened before `serve` is called."""
 
     def __init__(self, port: int = 0) -> None:
@@ -34,9 +33,6 @@ class PageServer:
         self.port, self._token = self._socket.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{HOST}:{self.port}/{self._token}/"
         self._stopped = threading.Event()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self._socket.close()

@@ -1,6 +1,5 @@
 """A table of `path,label`, as people and other programs save one. Its paths may be another machine's."""
 
-import itertools
 import os
 import re
 import unicodedata
@@ -122,7 +121,8 @@ class _Files:
         candidates = next((found for names in self._by_name if (found := names.get(parts[0]))), [])
         if re.fullmatch("[0-9a-f]{32}", digest):
             return [file for file in candidates if file_fingerprint(Path(file)) == digest][:1]
-        shared = {file: _shared(parts[1:], _parts(os.path.abspath(file))[1:]) for file in candidates}
+        above = {file: _parts(os.path.abspath(file))[1:] for file in candidates}
+        shared = {file: len(os.path.commonprefix([parts[1:], own])) for file, own in above.items()}  # noqa: RUF071
         most = max(shared.values(), default=0)
         return [file for file in candidates if shared[file] == most]
 
@@ -141,8 +141,3 @@ class _Files:
 def _parts(path: str) -> list[str]:
     """From the name up, in one spelling."""
     return re.findall(r"[^\\/]+", unicodedata.normalize("NFC", path).casefold())[::-1]
-
-
-def _shared(first: list[str], second: list[str]) -> int:
-    """How many parts they have in common from the start."""
-    return len(list(itertools.takewhile(bool, map(str.__eq__, first, second))))

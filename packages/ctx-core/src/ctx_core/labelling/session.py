@@ -4,7 +4,7 @@ import functools
 import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -51,7 +51,7 @@ class Standing(NamedTuple):
     advice: Advice = "early"  # whether more answers would help
 
 
-class Session:
+class Session(AbstractContextManager["Session"]):
     """Refines the `concept` file, which need not exist, by answers about the `images`. Any thread may call it.
 
     The library is read in the background, and can be used meanwhile. Answers go to the table `labels`, by default
@@ -102,9 +102,6 @@ class Session:
         self._lock, self._closing = threading.RLock(), threading.Event()
         self._reader = threading.Thread(target=self._read, name="library", daemon=True)
         self._reader.start()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()

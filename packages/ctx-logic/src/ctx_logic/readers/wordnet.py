@@ -1,5 +1,6 @@
 """A hierarchy from the nouns of WordNet 3: any folder with `index.noun` and `data.noun`."""
 
+import functools
 import graphlib
 import logging
 import math
@@ -39,7 +40,7 @@ class Nouns:
         for entry in [entry for entry in self._index if "_" in entry]:  # `frigatebird` finds `frigate_bird`
             self._index.setdefault(entry.replace("_", ""), self._index[entry])
         self._data = (folder / "data.noun").read_bytes().replace(b"\r\n", b"\n")
-        self._synsets: dict[int, Synset] = {}
+        self.synset = functools.cache(self._read_synset)
 
     def senses(self, entry: str) -> list[int]:
         """The synsets of a word or of its singular, the commonest first."""
@@ -48,16 +49,14 @@ class Nouns:
                 return [int(offset) for offset in fields[-int(fields[2]) :]]
         return []
 
-    def synset(self, offset: int) -> Synset:
-        if offset not in self._synsets:
-            record, _, gloss = self._data[offset : self._data.index(b"\n", offset)].decode("latin-1").partition("|")
-            fields = record.split()
-            if int(fields[0]) != offset:
-                raise ValueError("index.noun does not match data.noun")
-            pointers = fields[5 + 2 * int(fields[3], 16) :]
-            parents = [int(to) for kind, to in zip(pointers[::4], pointers[1::4], strict=False) if kind in ("@", "@i")]
-            self._synsets[offset] = Synset(fields[4], parents, gloss.partition(";")[0].strip())
-        return self._synsets[offset]
+    def _read_synset(self, offset: int) -> Synset:
+        record, _, gloss = self._data[offset : self._data.index(b"\n", offset)].decode("latin-1").partition("|")
+        fields = record.split()
+        if int(fields[0]) != offset:
+            raise ValueError("index.noun does not match data.noun")
+        pointers = fields[5 + 2 * int(fields[3], 16) :]
+        parents = [int(to) for kind, to in zip(pointers[::4], pointers[1::4], strict=False) if kind in ("@", "@i")]
+        return Synset(fields[4], parents, gloss.partition(";")[0].strip())
 
     def lineage(self, offset: int) -> set[int]:
         """The synset and everything above it."""
