@@ -150,7 +150,8 @@ def without_class_names(source: Source) -> None:
     auto = Auto(ctx_core.load_backbone(source.backbone))
     words = auto.words(CPU)
     kept = [i for i, name in enumerate(words.names) if not any(fits(name, each) for each in source.members)]
-    auto.words = lambda _: Words([words.names[i] for i in kept], words.directions[kept], words.log_prior[kept])
+    fewer = Words([words.names[i] for i in kept], words.directions[kept], words.log_prior[kept], words.space)
+    auto.words = lambda _: fewer
     title = f"{source.name} {source.backbone} without {len(words.names) - len(kept)} words"
     compare(title, auto, source.features, draw(source, "all"))
 

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from ctx_core.classifiers.auto import Auto
 from ctx_core.classifiers.auto.vocabulary import vocabulary
-from ctx_core.classifiers.auto.words import Words
+from ctx_core.classifiers.auto.words import Words, WordSpace
 from ctx_core.episodes import ClassSampler
 from ctx_core.evaluation.scoring import score_episodes
 
@@ -21,9 +21,8 @@ def workload(with_words, device):
     torch.manual_seed(0)
     sampler = ClassSampler({str(c): list(range(100 * c, 100 * c + 100)) for c in range(10)})
     auto, names = Auto(), vocabulary().names
-    words = Words(
-        names, F.normalize(torch.randn(len(names), WIDTH, device=device)), torch.zeros(len(names), device=device)
-    )
+    space = WordSpace.of(F.normalize(torch.randn(len(names), WIDTH, device=device)), vocabulary().sections)
+    words = Words(names, space.directions, torch.zeros(len(names), device=device), space)
     auto.words = lambda _: words if with_words else None
     return auto, torch.randn(1000, WIDTH, device=device), sampler.episodes(EPISODES, (6, 6), torch.Generator()), words
 

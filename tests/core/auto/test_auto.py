@@ -169,7 +169,7 @@ def test_text_is_encoded_once_and_again_if_its_file_is_damaged(empty_cache):
     assert torch.equal(Auto(reader).words(cpu).directions, first) and reader.calls == 1
     (empty_cache / vocabulary.file_name(reader)).write_bytes(b"cut")
     assert torch.equal(Auto(reader).words(cpu).directions, first) and reader.calls == 2
-    exact = words.whitened(reader.encode_text(SENTENCES, None), SECTIONS)
+    exact = words.WordSpace.of(reader.encode_text(SENTENCES, None), SECTIONS).directions
     assert (first * exact).sum(1).min() > 0.999
 
 

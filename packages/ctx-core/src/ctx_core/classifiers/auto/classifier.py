@@ -10,12 +10,11 @@ from torch.nn import functional as F
 from ctx_core.backbones import DEFAULT_BACKBONE, Backbone
 from ctx_core.classifiers.auto.boundary import Boundary
 from ctx_core.classifiers.auto.gate import fitted_constants, gate
-from ctx_core.classifiers.auto.multiclass import Constants, Episode, Lexicon, multiclass_logits
+from ctx_core.classifiers.auto.multiclass import Constants, Episode, multiclass_logits
 from ctx_core.classifiers.auto.process import fit_process
 from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.auto.state import boundaries_in, state_of
-from ctx_core.classifiers.auto.vocabulary import vocabulary, vocabulary_features
-from ctx_core.classifiers.auto.words import Words, WordSpace
+from ctx_core.classifiers.auto.words import Words
 from ctx_core.classifiers.base import BaseClassifier, State
 from ctx_core.classifiers.ways import Ways
 from ctx_core.errors import CtxError
@@ -34,7 +33,6 @@ class Auto(BaseClassifier):
     def __init__(self, backbone: Backbone | None = None, hints: Sequence[str] = ()) -> None:
         self.backbone, self.hints = backbone, hints
         self._words: dict[tuple[object, ...], Words | None] = {}
-        self._lexicons: dict[tuple[object, ...], Lexicon] = {}
 
     def __call__(self, support: Tensor, labels: Tensor, query: Tensor) -> Tensor:
         support = self.prepare(support.where(labels[..., None] >= 0, 0))
@@ -43,7 +41,7 @@ class Auto(BaseClassifier):
     def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         """Logits. The classes' names, if there are any, are a prior."""
         episode = Episode(support, labels, query, ways)
-        return multiclass_logits(episode, ways.text(), self._lexicon(support), self.constants)
+        return multiclass_logits(episode, ways.text(), self._words_for(support), self.constants)
 
     def fit(self, support: Tensor, sides: Tensor) -> State:
         prepared, boundaries = self.prepare(support), []
@@ -96,14 +94,6 @@ class Auto(BaseClassifier):
         if words and (width := words.directions.shape[1]) != support.shape[-1]:
             raise CtxError(f"The backbone's text features have {width} channels and the images' {support.shape[-1]}.")
         return words
-
-    def _lexicon(self, support: Tensor) -> Lexicon | None:
-        if not (self.backbone and (words := self._words_for(support))):
-            return None
-        if (key := (support.device, *self.hints)) not in self._lexicons:
-            features = vocabulary_features(self.backbone, Runtime.choose(str(support.device))).to(support.device)
-            self._lexicons[key] = Lexicon.of(words, WordSpace.of(features, vocabulary().sections))
-        return self._lexicons[key]
 
     def _load_words(self, runtime: Runtime) -> Words | None:
         try:

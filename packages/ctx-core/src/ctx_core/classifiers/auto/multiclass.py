@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.classifiers.auto.process import SHRINKAGE
-from ctx_core.classifiers.auto.words import Words, WordSpace
+from ctx_core.classifiers.auto.words import Words
 from ctx_core.classifiers.linear_algebra import invert, shares
 from ctx_core.classifiers.ways import Ways, class_means, doublings, unit_length
 
@@ -36,20 +36,6 @@ PRESENCE = 0.5  # in choosing a class's words: how much it shows one, against ho
 RESIDUAL_PRIOR = 2.0  # supports' worth of doubt in a d'
 
 
-class Lexicon(NamedTuple):
-    """The words, with what reads them all at once."""
-
-    directions: Tensor  # [V, D]
-    log_prior: Tensor  # [V]
-    space: WordSpace
-    root: Tensor  # [D, D]; images times this have the inner products of their readings of all words, averaged
-
-    @classmethod
-    def of(cls, words: Words, space: WordSpace) -> "Lexicon":
-        variances, axes = torch.linalg.eigh(words.directions.T @ words.directions / len(words.directions))
-        return cls(words.directions, words.log_prior, space, axes * variances.clamp_min(0).sqrt())
-
-
 class Episode:
     """A batch's supports and then its queries [B, S + Q, D], of unit length and centred on the classes' mean."""
 
@@ -74,7 +60,7 @@ class Episode:
         return readings / self.mean(readings.square()).mean(2, keepdim=True).sqrt().clamp_min(1e-6)
 
 
-def multiclass_logits(episode: Episode, text: Tensor | None, words: Lexicon | None, constants: Constants) -> Tensor:
+def multiclass_logits(episode: Episode, text: Tensor | None, words: Words | None, constants: Constants) -> Tensor:
     """[B, Q, C], given unit features [B, C, D] of the classes' names if there are any."""
     members, doubled = episode.members, doublings(episode.members)
     kernel, suggested = _image_kernel(episode, constants), members.new_zeros(*episode.unit.shape[:2], members.shape[2])
@@ -117,7 +103,7 @@ def _cosines(points: Tensor, size: int) -> Tensor:
     return unit @ unit[:, :size].mT
 
 
-def _read_names(episode: Episode, text: Tensor, words: Lexicon | None, constants: Constants) -> tuple[Tensor, Tensor]:
+def _read_names(episode: Episode, text: Tensor, words: Words | None, constants: Constants) -> tuple[Tensor, Tensor]:
     """The names' logits [B, S + Q, C], and the trust [B, 1, 1] in them as they stand.
 
     Where one name draws every image, as on specialist data, the differences between the names may still be right.
@@ -136,7 +122,7 @@ def _read_names(episode: Episode, text: Tensor, words: Lexicon | None, constants
     return constants.names * trust * plain + constants.contrast * agreement * contrast, trust
 
 
-def _guess_names(episode: Episode, readings: Tensor, words: Lexicon, constants: Constants) -> tuple[Tensor, Tensor]:
+def _guess_names(episode: Episode, readings: Tensor, words: Words, constants: Constants) -> tuple[Tensor, Tensor]:
     """The logits [B, S + Q, C] of each class's likeliest words, and the trust [B, 1, 1] that words suit the images."""
     presence = episode.means @ words.directions.T  # [B, C, V]
     excess = presence - presence.mean(1, keepdim=True)

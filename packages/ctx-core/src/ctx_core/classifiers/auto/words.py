@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -30,21 +32,31 @@ class Evidence(NamedTuple):
     log_weight: Tensor  # [B, V]
 
 
-class Words(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Words:
+    """The vocabulary, and then any hints."""
+
     names: list[str]
     directions: Tensor  # [V, D] of unit length
     log_prior: Tensor  # [V]
+    space: "WordSpace"
 
     @classmethod
     def of(cls, backbone: Backbone, hints: Sequence[str], runtime: Runtime) -> "Words":
-        generic = vocabulary_features(backbone, runtime)
-        features, log_prior = generic, torch.zeros(len(generic))
+        space = WordSpace.of(vocabulary_features(backbone, runtime).to(runtime.device), vocabulary().sections)
+        directions, log_prior = space.directions, space.directions.new_zeros(len(space.directions))
         if hints:
-            features = torch.cat([generic, text_features(backbone, [f"a photo of {h}" for h in hints], runtime)])
-            odds = max(1, HINT_SHARE / (1 - HINT_SHARE) * len(generic) / len(hints))
+            odds = max(1, HINT_SHARE / (1 - HINT_SHARE) * len(directions) / len(hints))
+            hinted = text_features(backbone, [f"a photo of {hint}" for hint in hints], runtime)
+            directions = torch.cat([directions, space.direction(hinted.to(runtime.device))])
             log_prior = F.pad(log_prior, (0, len(hints)), value=math.log(odds))
-        directions = whitened(features.to(runtime.device), vocabulary().sections)
-        return cls([*vocabulary().names, *hints], directions, log_prior.to(runtime.device))
+        return cls([*vocabulary().names, *hints], directions, log_prior, space)
+
+    @cached_property
+    def root(self) -> Tensor:
+        """[D, D]; images times this have the inner products of their readings of all words, averaged."""
+        variances, axes = torch.linalg.eigh(self.directions.T @ self.directions / len(self.directions))
+        return axes * variances.clamp_min(0).sqrt()
 
     def evidence(self, unit_support: Tensor, sides: Sides) -> Evidence:
         """log weight = log prior + CONTRAST * t + PRESENCE * the positives' mean projection, on support [B, S, D]."""
@@ -91,9 +103,3 @@ class WordSpace(NamedTuple):
     def direction(self, text: Tensor) -> Tensor:
         """The unit direction [..., D] of any other text, from its unit feature."""
         return F.normalize((text - self.centre) @ self.damping, dim=-1)
-
-
-def whitened(features: Tensor, sections: list[int]) -> Tensor:
-    """Unit directions [V, D] of the vocabulary, whose parts have the sizes `sections`, and then of any hints."""
-    space = WordSpace.of(features[: sum(sections)], sections)
-    return torch.cat([space.directions, space.direction(features[sum(sections) :])])
