@@ -48,21 +48,15 @@ def check_classifier(classifier: Classifier, channels: int = 24, tolerance: floa
     support += labels[..., None]
     if not own.needs_names:
         _check_scores(own, [support, labels, query], "[B, Q]", [5, 3], own, tolerance)
-        _require(
-            bool(own(support[:, 3:5], labels[:, 3:5], query).isfinite().all()),
-            "one support a side must give finite scores",
-        )
+        one_each = own(support[:, 3:5], labels[:, 3:5], query)
+        _require(bool(one_each.isfinite().all()), "one support a side must give finite scores")
 
     text = F.normalize(torch.randn(7, channels, generator=generator), dim=1)
     names = ClassNames(["cat", "dog", "tree", "boat", "red car", "bird", "house"], lambda: text)
     classes = torch.rand(5, 7, generator=generator).argsort()[:, :3, None]
+    ways_labels = torch.tensor([2, 2, 2, 2, 1, 1, 0, 0, 0]).repeat(5, 1)
     for class_names in [names] if own.needs_names else [None, names]:
-        _check_ways(
-            own,
-            class_names,
-            [support, torch.tensor([2, 2, 2, 2, 1, 1, 0, 0, 0]).repeat(5, 1), query, classes],
-            tolerance,
-        )
+        _check_ways(own, class_names, [support, ways_labels, query, classes], tolerance)
 
     if isinstance(classifier, BaseClassifier) and not (own.needs_names or own.transductive):
         state = classifier.fit(support[0], labels[:1])
@@ -150,9 +144,8 @@ def check_backbone(backbone: Backbone, tolerance: float = 1e-3) -> None:
     if layout := backbone.region_layout():
         (count, _), (width, axes), (low, high) = layout.boxes.shape, layout.basis.shape, layout.boxes.chunk(2, 1)
         _require(bool(((low >= 0) & (low < high) & (high <= 1)).all()), "boxes must be shares of the picture")
-        _require(
-            torch.allclose(layout.basis.T @ layout.basis, torch.eye(axes), atol=1e-2), "the basis must be orthonormal"
-        )
+        is_orthonormal = torch.allclose(layout.basis.T @ layout.basis, torch.eye(axes), atol=1e-2)
+        _require(is_orthonormal, "the basis must be orthonormal")
         _require(4 * width + layout.bytes_per_image <= MOST_STORED, f"an image may take at most {MOST_STORED:,} bytes")
         network = backbone.region_module().eval().requires_grad_(False)
         regions = backbone.accelerate(network, Runtime.choose("cpu", "fp32"))(batch)
@@ -189,15 +182,11 @@ def check_trainer(
                 _require((run.path / MODEL).exists(), "`train` must call `job.run.save_model`")
                 run.finish(report.to_json())
             models.append(Run.open(run.path).read_model()[0])
-        _require(
-            all(torch.allclose(models[0][key], models[1][key], atol=1e-4) for key in models[0]),
-            "training must take its randomness from torch's seed or its own setting",
-        )
+        repeats = all(torch.allclose(models[0][key], models[1][key], atol=1e-4) for key in models[0])
+        _require(repeats, "training must take its randomness from torch's seed or its own setting")
         model = trainer.load(Run.open(run.path), runtime)
-        _require(
-            any(part is not None for part in vars(model).values()),
-            "`load` must give a backbone, a classifier or a labeller",
-        )
+        has_part = any(part is not None for part in vars(model).values())
+        _require(has_part, "`load` must give a backbone, a classifier or a labeller")
         sample = with_features(dataset or listed(np.zeros((64, 64), np.uint8), "blank"), model.backbone, runtime)
         if model.classifier is not None:
             check_classifier(model.classifier, sample.features.shape[1])

@@ -38,9 +38,8 @@ class RuleOverConcepts(ConceptSet):
         self.rule = Proposition(rule, names, "`rule`", [columns[key] for key in several])
         if twice := [names[column] for column in self.rule.used if names.count(names[column]) > 1]:
             raise CtxError(f"`rule`: two of the concepts have the name {min(twice)}. Rename or remove one.")
-        wanted = set(
-            self.rule.relevant or self.rule.used or [0]
-        )  # even a constant rule needs a backbone to read images
+        # Even a constant rule needs a backbone to read images.
+        wanted = set(self.rule.relevant or self.rule.used or [0])
         super().__init__({key: concept for key, concept in every.concepts.items() if wanted.intersection(columns[key])})
         self.classes, self._columns = SIDES, [columns[key] for key in self.concepts]
         even = [torch.zeros(1, len(concept.classes), dtype=torch.float64) for concept in self.concepts.values()]

@@ -78,9 +78,8 @@ def _frames(sheet: Image.Image) -> list[Frame]:
 
 
 def _holds(outer: Frame, inner: Frame) -> bool:
-    return (
-        outer != inner and min(inner[0] - outer[0], inner[1] - outer[1], outer[2] - inner[2], outer[3] - inner[3]) >= 0
-    )
+    margins = inner[0] - outer[0], inner[1] - outer[1], outer[2] - inner[2], outer[3] - inner[3]
+    return outer != inner and min(margins) >= 0
 
 
 def _in_memory(picture: Image.Image, name: str) -> ImageRef:

@@ -87,11 +87,10 @@ def solve(
     support = torch.cat([left.features, right.features]).to(runtime.device)
     labels = (torch.arange(len(support), device=runtime.device) < len(left.images)).long()
     accuracy = _held_out_accuracy(classifier, support, len(left.images))
-    rules = (
-        classifier.explain(support, labels)
-        if isinstance(classifier, Rules)
-        else _in_words(classifier, support, labels, accuracy)
-    )
+    if isinstance(classifier, Rules):
+        rules = classifier.explain(support, labels)
+    else:
+        rules = _in_words(classifier, support, labels, accuracy)
     rule = rules.pop(0) if rules and rules[0].credible else None
     rivals = [each for each in rules if 4 * len(each.exceptions) <= len(labels)][:RIVALS]
     solution = Solution(left.images, right.images, encoder, rule, rivals, 100 * accuracy)
@@ -99,9 +98,8 @@ def solve(
     if not (isinstance(queries, Sequence) and len(queries) == 0):
         asked = _encoded(_images(queries, "queries"), "queries", encoder, runtime, fewest=1)
         logits = classifier(support[None], labels[None], asked.features[None].to(runtime.device))[0]
-        for image, logit, probability in zip(
-            asked.images, logits.tolist(), logits.abs().sigmoid().tolist(), strict=True
-        ):
+        probabilities = logits.abs().sigmoid().tolist()
+        for image, logit, probability in zip(asked.images, logits.tolist(), probabilities, strict=True):
             solution.answers.append(Answer(image, "left" if logit > 0 else "right", probability))
         solution.skipped += asked.skipped
     return solution
@@ -134,9 +132,8 @@ def _held_out_accuracy(classifier: BaseClassifier, support: Tensor, positives: i
     if len(pairs) > MOST_FOLDS:
         pairs = pairs[torch.randperm(len(pairs), generator=torch.Generator().manual_seed(0))[:MOST_FOLDS]]
     labels = (rows < positives).long().expand(len(pairs), -1).scatter(1, pairs, -1)
-    logits = torch.cat(
-        [classifier(support[None], kept[None], support[None, out]) for kept, out in zip(labels, pairs, strict=True)]
-    )
+    folds = zip(labels, pairs, strict=True)
+    logits = torch.cat([classifier(support[None], kept[None], support[None, out]) for kept, out in folds])
     return float((logits * logits.new_tensor([1, -1])).sign().mean() + 1) / 2
 
 

@@ -41,9 +41,8 @@ class Routes:
             Route("/photo/{id}/{size}", self.picture),
             Mount("/", StaticFiles(directory=STATIC, html=True)),
         ]
-        return Starlette(
-            routes=[Mount(f"/{token}", routes=routes)], exception_handlers=dict.fromkeys([CtxError, OSError], _refused)
-        )
+        handlers = dict.fromkeys([CtxError, OSError], _refused)
+        return Starlette(routes=[Mount(f"/{token}", routes=routes)], exception_handlers=handlers)
 
     def picture(self, request: Request) -> Response:
         """Always drawn anew as a JPEG, so that no byte of the file itself reaches the browser."""
@@ -62,9 +61,8 @@ class Routes:
         if query.get("list") == "search":
             photos = self.session.search(query.get("text"), query.get("like"))
         else:
-            photos = (self.session.answered if query.get("list") == "answered" else self.session.ranked)(
-                query.get("label")
-            )
+            listed = self.session.answered if query.get("list") == "answered" else self.session.ranked
+            photos = listed(query.get("label"))
         return _json({"total": len(photos), "photos": list(map(photo_entry, photos[int(start) : int(start) + PAGE]))})
 
     def answer(self, fields: Fields) -> None:
@@ -90,9 +88,8 @@ class Routes:
         self.session.save()
 
     def export(self, fields: Fields) -> Fields:
-        return {
-            "done": list(map(worded, export(self.session, _field(fields, "kind", str), _field(fields, "target", str))))
-        }
+        done = export(self.session, _field(fields, "kind", str), _field(fields, "target", str))
+        return {"done": list(map(worded, done))}
 
     def finish(self, fields: Fields) -> None:
         """If the concept cannot be written, the page stays, to say so."""

@@ -41,9 +41,8 @@ def write_page(path: Path, title: str, report: Report, force: bool = False) -> N
 def rendered(template: str, title: str, report: Report) -> str:
     files = [tile.image.path for gallery in report.galleries for tiles in gallery.groups.values() for tile in tiles]
     short = Shortener(os.getcwd(), common_folder(files + [entry.path for entry in report.skipped]))
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ctx_cli.render", ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
+    loader = jinja2.PackageLoader("ctx_cli.render", "")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(
         cell=cell_text,
         numeric=numeric_columns,

@@ -77,9 +77,7 @@ def _columns(path: Path, titles: list[str], rows: list[Row], find: Callable[[str
     found = {column: sum(bool(find(cell)) for cell in {row.cell(column) for row in head}) for column in columns}
     if not any(found.values()):
         raise CtxError(f"{path} names no image that is here. Put it beside them, or name their folder as `library`.")
-    promised = {
-        column: found[column] > 0 and rank(column, PATH[:-1]) > 1 - len(PATH) for column in columns
-    }  # not by `id`
+    promised = {n: found[n] > 0 and rank(n, PATH[:-1]) > 1 - len(PATH) for n in columns}  # not by `id`
     at_path = max(columns, key=lambda column: (promised[column], found[column], rank(column, PATH)))
     others = [column for column in columns if column != at_path and titles[column : column + 1] != [ASKED]]
     titled = [column for column in others if rank(column, LABEL) > -len(LABEL)]

@@ -96,9 +96,8 @@ def _ask_readers(path: Path) -> tuple[list[str], dict[str, Reader]]:
 def _shares_problems(reader: Reader, place: Path, path: Path) -> bool:
     """Whether `place` is a benchmark with several problems that have images under `path`."""
     with suppress(Exception):  # the user did not ask for `place`, so its faults are no error
-        if reader.recognises(place) and isinstance(
-            (found := reader.read(place, with_settings(reader, ReadOptions()))).layout, Problems
-        ):
+        found = reader.read(place, with_settings(reader, ReadOptions())) if reader.recognises(place) else None
+        if found and isinstance(found.layout, Problems):
             prefix = os.path.join(os.path.abspath(path), "")
             under = [os.path.abspath(image.path).startswith(prefix) for image in found.images]
             problems = (problem for split in found.layout.splits.values() for problem in split)

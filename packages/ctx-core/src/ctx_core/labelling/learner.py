@@ -79,9 +79,8 @@ class Learner:
         """For one search, by words or by some rows."""
         yes = torch.ones(len(rows), dtype=torch.long)
         digests = [library.digests[row] for row in rows]
-        return self._concept(
-            [], text, [], Examples(library.features.take(rows), yes, digests, ~yes.bool(), yes.cumsum(0) - 1)
-        )
+        examples = Examples(library.features.take(rows), yes, digests, ~yes.bool(), torch.arange(len(rows)))
+        return self._concept([], text, [], examples)
 
     def library(self, concept: Concept, earlier: Library | None, batches: Sequence[Batch]) -> Library:
         """A longer library, in which the rows of the `earlier` one keep their places."""
@@ -113,9 +112,8 @@ class Learner:
             return []
         features, labels, digests, asked, groups = concept.examples
         rows = labels.nonzero()[:, 0]
-        positives = Examples(
-            features.take(rows), labels[rows], [digests[row] for row in rows], asked[rows], groups[rows]
-        )
+        kept = [digests[row] for row in rows]
+        positives = Examples(features.take(rows), labels[rows], kept, asked[rows], groups[rows])
         return likely_names(self._concept([], None, [], positives), self.runtime)
 
     @torch.no_grad()
@@ -132,9 +130,8 @@ class Learner:
         key = layout.key if layout and not examples.lack_regions else None
         made_by = BackboneId.of(self.encoder, examples.features.vectors.shape[1])
         stored = StoredClassifier.of(self.classifier)._replace(hints=[*hints, text] if text else hints)
-        return Concept(
-            classes or SIDES, not classes, examples, text, words, made_by, key, stored, loaded=self.classifier
-        )
+        names, binary = classes or SIDES, not classes
+        return Concept(names, binary, examples, text, words, made_by, key, stored, loaded=self.classifier)
 
 
 class Result:
@@ -153,9 +150,8 @@ class Result:
         """Rows, the best first; with `label`, only those that are given it."""
         if label is None:
             return self._order
-        return self._order[
-            self.decisions.label[self._order] == (self.labels.index(label) if label in self.labels else -1)
-        ]
+        wanted = self.labels.index(label) if label in self.labels else -1
+        return self._order[self.decisions.label[self._order] == wanted]
 
     @cached_property
     def _order(self) -> Tensor:
@@ -184,9 +180,8 @@ class Result:
     def suspects(self) -> Mapping[bytes, str]:
         """Examples that score like the other side when they are held out, the worst first, with their labels."""
         search, suspects = self._found.search, dict[int, float]()
-        for label, finder, curve in zip(
-            self.concept.sought, search.finders, search.curves(self._found.scores), strict=True
-        ):
+        curves = search.curves(self._found.scores)
+        for label, finder, curve in zip(self.concept.sought, search.finders, curves, strict=True):
             if not isinstance(finder, InContext):
                 continue
             scores, positive, _ = finder.clues.held_out
@@ -205,11 +200,8 @@ class Result:
         regions, matches = torch.full((len(library), 4), math.nan), self.decisions.match.nonzero()[:, 0]
         regions[matches] = self.regions(matches.tolist())
         ranking.add(library.images, library.digests, self.decisions, torch.zeros_like(self.decisions.match), regions)
-        ranking.threshold, ranking.verdict, ranking.library = (
-            self.threshold,
-            self.verdict,
-            {*filter(os.path.isdir, paths)},
-        )
+        ranking.threshold, ranking.verdict = self.threshold, self.verdict
+        ranking.library = {*filter(os.path.isdir, paths)}
         return ranking
 
 

@@ -43,9 +43,8 @@ class Lessons:
             answers = {digest: each for digest, each in self._inherited.items() if digest not in on_file}
             for digest, answer in on_file.items():
                 with suppress(CtxError):
-                    answers[digest] = (
-                        answer if answer.label in self.labels else answer._replace(label=self.spelt(answer.label))
-                    )
+                    is_spelt = answer.label in self.labels
+                    answers[digest] = answer if is_spelt else answer._replace(label=self.spelt(answer.label))
             self._read = on_file, answers
         return self._read[1]
 
@@ -119,7 +118,5 @@ class Lessons:
 
     def answered(self, centre: Tensor) -> Tensor:
         """[S, D]: the direction of each photo that was answered or skipped."""
-        vectors = [
-            self._features[key].vectors for key, each in self.answers.items() if each.label and key in self._features
-        ]
-        return centred(torch.cat([torch.empty(0, len(centre)), *vectors]), centre)
+        seen = [key for key, each in self.answers.items() if each.label and key in self._features]
+        return centred(torch.cat([torch.empty(0, len(centre)), *(self._features[key].vectors for key in seen)]), centre)

@@ -71,10 +71,11 @@ class Loader:
             regions = store.vectors(self.encoder.region_space, digests) if layout else vectors
         if not (held := [digest for digest in digests if digest in vectors and digest in regions]):
             return [], Features(torch.empty(0, 0))
-        packed = (
-            layout.unpack(stacked_bytes([regions[key] for key in held], layout.bytes_per_image)) if layout else None
-        )
-        return held, Features(stacked([vectors[key] for key in held]), packed)
+        whole = stacked([vectors[key] for key in held])
+        if not layout:
+            return held, Features(whole)
+        packed = stacked_bytes([regions[key] for key in held], layout.bytes_per_image)
+        return held, Features(whole, layout.unpack(packed))
 
     def _batches(self) -> Iterator[Batch]:
         images, new = self._listed(), list[ImageRef]()

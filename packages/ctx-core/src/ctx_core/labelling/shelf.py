@@ -36,15 +36,14 @@ class Shelf:
         """By the log `worth` [N] of each row, or else at random; and unlike those `answered` [S, D]."""
         if worth is None:
             worth = torch.rand(len(self), generator=torch.Generator().manual_seed(len(answered))) / 100
-        vectors, images = self.library.features.vectors, self.library.images
-        rows = choose(
-            worth,
-            lambda rows: centred(vectors[rows], self.centre),
-            answered,
-            count,
-            lambda row: os.path.exists(images[row].path),
-        )
+        rows = choose(worth, self._directions, answered, count, self._exists)
         return [self.library.digests[row] for row in rows]
+
+    def _directions(self, rows: Tensor) -> Tensor:
+        return centred(self.library.features.vectors[rows], self.centre)
+
+    def _exists(self, row: int) -> bool:
+        return os.path.exists(self.library.images[row].path)
 
 
 def centre_of(features: Features) -> Tensor:

@@ -18,6 +18,7 @@ from ctx_core.errors import CtxError
 
 FORMAT = 1
 MAX_HEADER_BYTES = 100_000_000  # safetensors' own limit
+FAULTS = (OSError, ValueError, OverflowError, LookupError, TypeError, AttributeError, RuntimeError)  # of a bad file
 
 
 @contextmanager
@@ -121,15 +122,6 @@ def reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise CtxError(f"{error.filename or path} does not exist. Give the path of a {kind}.") from error
-    except (
-        OSError,
-        ValueError,
-        OverflowError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-        safetensors.SafetensorError,
-    ) as e:
+    except (*FAULTS, safetensors.SafetensorError) as e:
         reason = f"no {e}" if isinstance(e, KeyError) else " ".join(str(e).split())[:200]
         raise CtxError(f"{path} is damaged or is not a {kind} ({reason}). Make or copy it again.") from e

@@ -172,9 +172,8 @@ class RuleLoss(nn.Module):
         return lambda world: any_of([part(world) for part in parts], world.margin)
 
     def _compile_atom(self, atom: syntax.Atom, scope: Scope) -> Evaluate:
-        if (
-            value := constant(atom, (name for name, sorts in self.vocabulary.predicates.items() if not sorts))
-        ) is not None:
+        plain_names = (name for name, sorts in self.vocabulary.predicates.items() if not sorts)
+        if (value := constant(atom, plain_names)) is not None:
             return lambda world: certain(torch.full([1] * len(scope), value), world.like)
         name, sorts = self.vocabulary.predicate(atom)
         picks, take = self._compile_arguments(atom.arguments, sorts, scope)

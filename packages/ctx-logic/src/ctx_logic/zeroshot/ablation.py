@@ -65,9 +65,8 @@ def ablate(
             used = [rule for rule in every if variant.only is None or rule.name in variant.only]
             # The other studies keep what validation chose for the rules as losses only.
             tuned = variant.study == "rules" or variant.changes == unchanged.changes
-            known[key] = CsnlLearner(train, changed, runtime, used).learn(
-                kept=None if tuned else learn(unchanged).choice
-            )
+            kept = None if tuned else learn(unchanged).choice
+            known[key] = CsnlLearner(train, changed, runtime, used).learn(kept=kept)
         return known[key]
 
     report = Report({"pool": loaded.pool, "rows": []}, skipped=loaded.skipped)
@@ -83,9 +82,8 @@ def ablate(
             figures = metrics.summary() | {"gain": gain, "gain_ci95": ci95, "validation_zsl": validation}
             report.summary["rows"].append({"study": variant.study, "variant": variant.name, **figures, **both})
             shown = gain if gain is None or ci95 is None else Estimate(gain, ci95)
-            rows.append(
-                [variant.study, variant.name, *metric_cells(metrics), both[other]["harmonic"], shown, validation]
-            )
+            cells = [*metric_cells(metrics), both[other]["harmonic"], shown, validation]
+            rows.append([variant.study, variant.name, *cells])
             for series in ("zsl", "validation_zsl"):
                 if variant.swept and (figure := figures[series]) is not None:
                     sweeps.setdefault(variant.swept[0], {}).setdefault(series, []).append((variant.swept[1], figure))

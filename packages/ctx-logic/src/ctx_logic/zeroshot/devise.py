@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch.optim import Optimizer
+from torch.optim import Adam, Optimizer
 
 from ctx_core import LoopSettings
 from ctx_logic.zeroshot.embedding import Embedding, Objective, Start
@@ -43,16 +43,13 @@ class Devise(Embedding):
         return normalize(self.inputs[rows] @ self.image_projection, dim=1)
 
     def prototypes(self) -> Tensor:
-        return normalize(
-            (self.vectors @ self.word_projection).index_copy(0, self.learned_rows, self.learned_vectors), dim=1
-        )
+        projected = self.vectors @ self.word_projection
+        return normalize(projected.index_copy(0, self.learned_rows, self.learned_vectors), dim=1)
 
     def optimizer(self, settings: LoopSettings) -> Optimizer:
         """Adam's decay, unlike AdamW's, is the gradient of `weight_decay * |W|^2 / 2` in the loss."""
         fused = self.inputs.device.type in ("cpu", "cuda")
-        return torch.optim.Adam(
-            self.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=fused
-        )
+        return Adam(self.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=fused)
 
     @torch.no_grad()
     def predictor(self) -> ZeroShotPredictor:

@@ -25,9 +25,8 @@ def posterior(kernel: Tensor, ridge: float, prototypes: Tensor, seen: Tensor, un
     noisy = kernel[known][:, known].double() + ridge * torch.eye(int(known.sum()), device=kernel.device)
     rows = torch.linalg.inv(noisy)[unseen[known]]
     precision, coupling = rows[:, unseen[known]], rows[:, seen[known]]
-    return Posterior(
-        -torch.linalg.solve(precision, coupling).to(prototypes) @ prototypes[seen], precision.to(prototypes)
-    )
+    means = -torch.linalg.solve(precision, coupling).to(prototypes) @ prototypes[seen]
+    return Posterior(means, precision.to(prototypes))
 
 
 def likeliest_order(directions: Tensor, text: Tensor, belief: Posterior) -> Tensor:

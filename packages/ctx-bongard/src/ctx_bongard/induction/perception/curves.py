@@ -186,9 +186,8 @@ class Curve(Segment):
         """From twice as far, a corner turns as much, and a bend twice as much."""
         if abs(turn) > 1.2 or not (before.curvature or after.curvature):
             return True
-        a, b, c = self.points.take(
-            [index - 2 * REACH, index, index + 2 * REACH], mode="wrap" if self.closed else "clip"
-        )
+        around = [index - 2 * REACH, index, index + 2 * REACH]
+        a, b, c = self.points.take(around, mode="wrap" if self.closed else "clip")
         return abs(cmath.phase((c - b) * (b - a).conjugate())) < 1.55 * abs(turn)
 
     def _sides(self) -> list[Piece]:

@@ -95,9 +95,8 @@ class Shape(Thing):
 
     @cached_property
     def is_oval(self) -> bool:
-        is_smooth = (
-            self.unevenness < 0.03 + 0.13 / (self.box[0] / 2 + 1) and self.rectangularity < 0.9 + 0.1 / self.radius
-        )
+        is_even = self.unevenness < 0.03 + 0.13 / (self.box[0] / 2 + 1)
+        is_smooth = is_even and self.rectangularity < 0.9 + 0.1 / self.radius
         return self.convexity > 0.8 and (is_smooth or self.area < 25) and not self._has_clear_corners()
 
     @cached_property

@@ -43,9 +43,8 @@ class Rule(NamedTuple):
     def __str__(self) -> str:
         """With `two` for `two figures`, after `one figure`."""
         number, _, noun = self.right.rpartition(" ")
-        is_count = (
-            len(self.conditions) == 1 and number not in ("", "no") and not number.startswith(("the", "every", "some"))
-        )
+        is_number = number not in ("", "no") and not number.startswith(("the", "every", "some"))
+        is_count = len(self.conditions) == 1 and is_number
         is_repeated = is_count and noun.rstrip("s") == self.left.rpartition(" ")[2].rstrip("s") and " " not in number
         return f"left: {self.left}; right: {number if is_repeated else self.right}"
 
@@ -57,10 +56,8 @@ def explain(posterior: Posterior, support: Tensor, labels: Tensor, channels: Seq
     values = support.T[rules.channel]  # [R, 2, S]
     likeness = _likeness(rules, values)
     confidence = ((likeness - UNLIKE) / (ALIKE - UNLIKE)).clamp(0, 1).square() @ rules.probability
-    log_prior = values.new_tensor(
-        [sum(math.log(channels[c].prior) for c in set(pair)) for pair in rules.channel.tolist()]
-    )
-    merit = rules.probability.log() + PLAINNESS * log_prior + confidence.log()
+    log_priors = [sum(math.log(channels[c].prior) for c in set(pair)) for pair in rules.channel.tolist()]
+    merit = rules.probability.log() + PLAINNESS * values.new_tensor(log_priors) + confidence.log()
 
     found: dict[str, Rule] = {}
     is_open = rules.probability > 1e-6
@@ -89,9 +86,8 @@ def _worded(
 ) -> Rule:
     """Of one rule, with the `values` [2, S] of its channels."""
     bounds: dict[int, tuple[float, float]] = {}
-    for channel, sign, threshold in zip(
-        rule.channel.tolist(), rule.sign.tolist(), rule.threshold.tolist(), strict=True
-    ):
+    halves = zip(rule.channel.tolist(), rule.sign.tolist(), rule.threshold.tolist(), strict=True)
+    for channel, sign, threshold in halves:
         low, high = bounds.get(channel, (-math.inf, math.inf))
         bounds[channel] = (threshold, high) if sign > 0 else (low, threshold)
     conditions = [Condition(channel, *between) for channel, between in bounds.items()]

@@ -99,9 +99,8 @@ def conjunctions(s: Shortlist, side: int) -> tuple[Candidates, Candidates]:
         errors = torch.where(fails, own, others).sum(2)
         answers = torch.stack([first >= second, first < second], 2) & (fails & (others > 0))[:, :, None]
         share = torch.stack([first, second], 2).where(answers, 1).amin(3)  # each answers for those that it misses most
-        needed = torch.minimum(
-            *(((a > 1e-5) & (b <= 1e-5)).mul(others).sum(2) for a, b in ((first, second), (second, first)))
-        )
+        alone = (((a > 1e-5) & (b <= 1e-5)).mul(others).sum(2) for a, b in ((first, second), (second, first)))
+        needed = torch.minimum(*alone)
         gap = share * of(spread)
         margin, clarity = (each.sum(2) for each in _margins(gap, of(spread), of(resolution)))
         absences = of(signed.isnan().mul(own + others).sum(2)).sum(2).log1p()
@@ -110,9 +109,8 @@ def conjunctions(s: Shortlist, side: int) -> tuple[Candidates, Candidates]:
         threshold = sign * (of(bound)[..., 0].nan_to_num(0, 0, 0) - gap / 2)
         prior = of(log_prior).sum(2) if form == "two_part" else of(log_prior)[..., 0]
         errors, ones = errors.where(needed > 0, IMPOSSIBLE), torch.ones_like(errors)
-        return Candidates(
-            pairs % count, sign, threshold, gap, side * ones, -ones, errors, prior, _stacked(traits, ones)
-        )
+        slot = pairs % count
+        return Candidates(slot, sign, threshold, gap, side * ones, -ones, errors, prior, _stacked(traits, ones))
 
     slots = torch.arange(count, device=signed.device).expand(len(signed), -1)
     ruled_out = ((shortfall > 1e-5) * others).sum(2)

@@ -64,11 +64,8 @@ def measurements() -> list[Measurement]:
         if s.arrangements is None:
             found += each(s, "one", s.attributes, s.weight)
             continue
-        for form, terms in (
-            ("count", COUNTS),
-            *((form, s.attributes) for form in SUMMARIES),
-            ("together", s.arrangements),
-        ):
+        forms = {"count": COUNTS, **dict.fromkeys(SUMMARIES, s.attributes), "together": s.arrangements}
+        for form, terms in forms.items():
             found += each(s, form, terms, s.weight * SHARES[form])
     for first, second, weight in PAIRS:
         found += each(BY_NOUN[first], "against", _comparisons(first, second) + RELATIONS, weight, BY_NOUN[second])

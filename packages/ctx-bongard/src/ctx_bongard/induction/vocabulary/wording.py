@@ -49,9 +49,8 @@ def _amount(noun: str, low: float, high: float, values: Sequence[float]) -> str:
     """`one figure`, `two or more figures`, `two to four figures`."""
     counts = [counted(value) for value in values]
     if not counts or any(abs(count - round(count)) > 0.01 for count in counts):
-        return (
-            f"{'more' if math.isinf(high) else 'fewer' if math.isinf(low) else 'a middling number of'} {plural(noun)}"
-        )
+        vaguely = "more" if math.isinf(high) else "fewer" if math.isinf(low) else "a middling number of"
+        return f"{vaguely} {plural(noun)}"
     fewest, most = (NUMBERS[n] if n < len(NUMBERS) else str(n) for n in (round(min(counts)), round(max(counts))))
     if fewest == most:
         number = most
