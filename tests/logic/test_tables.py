@@ -73,6 +73,9 @@ def groups_of(path, classes):
         ("class,parent a,X b, c,Y d,", "X=ab Y=cd"),
         ("X,a ,b ,c Y,d", "X=abc Y=d"),
         ("parent,class X, ,a ,b Y, ,c ,d", "X=ab Y=cd"),
+        ("X ,a ,b Y ,c ,d", "X=ab Y=cd"),
+        ("Caption X, ,a ,b Y, ,c ,d", "X=ab Y=cd"),
+        (",X a b ,Y c d", "X=ab Y=cd"),
         ("parent,class X,a ,b Y,c -,d", "X=ab Y=c"),
         ("parent,class X,a ,b Y,c ,d Z,X ,Y", "X=ab Y=cd Z=abcd"),
         ("top,middle,class Z,X,a ,,b W,,c ,Y,d", "X=ab Y=d Z=ab W=cd"),
@@ -84,6 +87,8 @@ def groups_of(path, classes):
         ("class,parent a,X X, b,Y Y, c,Z d,W", "X=a Y=b Z=c W=d"),
         ("class,parent a,X b,none c,- d,Y", "X=a Y=d"),
         ("class,family,kingdom a,X,Z b,,Z c,,W d,,W", "X=a Z=ab W=cd"),
+        ("Caption ,a X,b X,c X,d", "X=bcd"),
+        ("Caption ,a,X ,b,X ,c,Y ,d,Y", "X=ab Y=cd"),
         # Other columns
         ("class,parent,colour a,X,red b,X,blue c,Y,red d,Y,red", "X=ab Y=cd"),
         ("class,latin,parent a,p,X b,q,X c,r,Y d,s,Y", "X=ab Y=cd"),
@@ -171,6 +176,11 @@ def test_a_header_is_found_by_its_titles_or_its_place(write, above, line):
     assert (header and header.line, [row.cell(1) for row in rows]) == (line, ["cat", "oak"])
 
 
+def test_an_outline_needs_no_header(write):
+    outline = "Z ,X ,,a ,,b ,Y ,,c W ,V ,,d ,,e".replace(" ", "\n")
+    assert groups_of(write(outline), "abcde") == groups_of(write(f"grandparent,parent,class\n{outline}"), "abcde")
+
+
 def test_a_hierarchy_may_be_of_any_depth(write):
     chain = "cat,g0\n" + "".join(f"g{n},g{n + 1}\n" for n in range(5000))
     assert read_hierarchy(write(chain), ["cat"]).groups["g5000"] == [0]
@@ -183,6 +193,7 @@ def test_a_hierarchy_may_be_of_any_depth(write):
         (read_hierarchy, HIERARCHY.replace("sea_lion", "sea_loin"), "no row for 'sea_lion'.*'sea_loin' .did you"),
         (read_hierarchy, HIERARCHY + "a,b,c\n", "line 6 has 3 cells and the header 2"),
         (read_hierarchy, "class,parent\ncat,\nsea_lion,\noak,", "no column of parents"),
+        (read_hierarchy, "mammal\n,cat\n,sea_lion\ntree,oak", "line 1: 'mammal' may be a caption or the group"),
         (read_hierarchy, "\n\n", "is empty"),
         (read_hierarchy, HIERARCHY.encode("utf-16")[:-1], "not text"),
         (read_hierarchy, b"PK\3\4\0\0\x98", "not text"),

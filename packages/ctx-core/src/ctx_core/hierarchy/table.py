@@ -43,8 +43,8 @@ def read_pairs(path: Path, known: Names) -> list[tuple[str, str]]:
     counts = count_names(rows, known)
     child = max(columns, key=lambda c: (c.title not in PARENT_TITLES, counts[c.position], c.title in CHILD_TITLES))
     levels = _unmerge(path, rows, child, _levels(path, child, columns))
-    if len(levels) == 1 and child.position < levels[0].position:  # a class merged across its several parents
-        child = _fill_down(child, [])
+    if len(levels) == 1 and child.position < levels[0].position and child.cells[0]:
+        child = _fill_down(child, [])  # a class merged across its several parents
     return _pairs(child, levels)
 
 
@@ -57,13 +57,33 @@ def _read_columns(path: Path, known: Names) -> tuple[list[Row], list[Column]]:
     def is_data(row: Row) -> bool:
         return any(known.find(cell) is not None or uses[name_key(cell)] > 1 for cell in row.cells if cell)
 
-    header, rows = split_header(rows, is_data, CHILD_TITLES | GROUP_TITLES)
+    header, below = split_header(rows, is_data, CHILD_TITLES | GROUP_TITLES)
+    start = len(rows) - len(below)
+    while start and _heads_a_group(path, rows[start - 1], rows[start:]):
+        header, start = None, start - 1
+    rows = rows[start:]
     if header:
         check_width(path, header, rows)
     titles = header.cells if header else [""] * max(len(row.cells) for row in rows)
     if len(titles) > MAX_COLUMNS:
         raise CtxError(f"{path} has over {MAX_COLUMNS} columns, the limit for a hierarchy. Is it the right file?")
     return rows, [Column(n, name_key(title), [row.cell(n) for row in rows]) for n, title in enumerate(titles)]
+
+
+def _heads_a_group(path: Path, row: Row, below: list[Row]) -> bool:
+    """Whether a row above the first class is no caption or header, but a group's name with its members under it."""
+    column = len(row.cells) - 1
+    if any(row.cells[:column]) or name_key(row.cells[column]) in CHILD_TITLES | GROUP_TITLES:
+        return False
+    groups = [each for each in below if each.cell(column)]
+    if not groups or groups[0] is below[0] or len({each.cells[column] for each in groups}) < len(groups):
+        return False  # no merged cell of this column reaches the first class
+    if not any(each.cells == [*[""] * column, each.cells[column]] for each in groups):
+        raise CtxError(
+            f"{path}, line {row.line}: {row.cells[column]!r} may be a caption or the group of the rows below it. "
+            "Add a header such as `parent,class`: below a caption, and above a group."
+        )
+    return True
 
 
 def _levels(path: Path, child: Column, columns: list[Column]) -> list[Column]:
