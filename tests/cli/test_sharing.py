@@ -62,6 +62,15 @@ def test_shortening_text(library):
     assert way_to("/mnt/photos", "/srv/features") == "./photos"
 
 
+def test_shortening_asks_the_disk_a_few_times_for_each_path(tmp_path, monkeypatch):
+    (folder := tmp_path / "my photos").mkdir()
+    asked, isdir = [], os.path.isdir
+    monkeypatch.setattr(os.path, "isdir", lambda path: asked.append(path) or isdir(path))
+    text = Shortener(str(tmp_path)).text(f"{folder}/a.png and /gone//for/good.png; " * 500)
+    assert text == "my photos/a.png and good.png; " * 500
+    assert len(asked) <= 500 * (len(folder.parts) + 4)
+
+
 def test_a_feature_file_names_no_place_and_finds_its_images(library, tmp_path):
     embedded = ctx_core.embed(library, "pixels")
     embedded.backbone = f"timm:{library}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-FOLDERS = re.compile(r"(?<![\w./~])(?:\.\.)?/(?=[^/\s])(?:[^/\s]+/)*")  # the start of a path, up to any space
+FOLDERS = re.compile(r"(?<![\w./~])(?:\.\.)?/(?=[^/\s])(?:[^/\s]+/+)*")  # the start of a path, up to any space
 
 
 def common_folder(files: Iterable[str]) -> str:
@@ -42,13 +42,15 @@ class Shortener:
         """With every path in it shortened. Only the disk can tell whether a space is part of a folder's name."""
         for home in _homes():
             text = re.sub(rf"(?<!\w){re.escape(str(home))}(?!\.?[\w/-])", "~", text) if home.name else text
-        shortened = ""
-        while found := FOLDERS.search(text):
-            before, rest = text[: found.start()], text[found.start() :]
-            ends = [slash.end() for slash in re.finditer("/", rest) if os.path.isdir(rest[: slash.end()])]
-            end = max([len(found[0]), *ends])
-            shortened, text = shortened + before + self._folder(rest[:end]), rest[end:]
-        return shortened + text
+        parts, done = list[str](), 0
+        while found := FOLDERS.search(text, done):
+            start = end = found.start()
+            while (after := text.find("/", end) + 1) and os.path.isdir(text[start:after]):
+                end = after
+            end = max(end, found.end())
+            parts += text[done:start], self._folder(text[start:end])
+            done = end
+        return "".join(parts) + text[done:]
 
     def _folder(self, folder: str) -> str:
         folder = os.path.join(os.path.abspath(folder), "")
