@@ -85,6 +85,10 @@ class Formula:
     def __bool__(self) -> bool:
         raise TypeError("Python's `and`, `or` and `not` cannot join formulas. Use &, | and ~.")
 
+    def __str__(self) -> str:
+        """A connective stands between its operands, by the name of its class."""
+        return f" {type(self).__name__.lower()} ".join(child._operand() for child in self.children)
+
     def _operand(self) -> str:
         return str(self) if isinstance(self, Atom | Not | ExactlyOneOf) else f"({self})"
 
@@ -136,9 +140,6 @@ class Junction(Formula):
     def children(self) -> tuple[Formula, ...]:
         return self.parts
 
-    def __str__(self) -> str:
-        return f" {type(self).__name__.lower()} ".join(part._operand() for part in self.parts)
-
 
 class And(Junction):
     pass
@@ -159,9 +160,6 @@ class ExactlyOneOf(Junction):
 class Conditional(Formula):
     left: Formula
     right: Formula
-
-    def __str__(self) -> str:
-        return f"{self.left._operand()} {type(self).__name__.lower()} {self.right._operand()}"
 
 
 class Implies(Conditional):
