@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 import torch
+from torch.nn import functional as F
 
 import ctx_ops
 
@@ -29,3 +30,31 @@ def test_prototype_scores(race, episodes, batch, width):
 def test_prototype_scores_gpu(race, episodes, copy_time, batch, width):
     support, labels, query = episodes(batch, width, "cuda")
     race(support, labels, query, limit=copy_time(support.nbytes + query.nbytes) if batch > 16 else None)
+
+
+def batched_torch(support, labels, query, ways, at_once):
+    """Cosines to the class sums, dividing the scores by the queries' lengths to save a pass over the queries."""
+
+    def cosines(support, labels, query):
+        prototypes = F.normalize(F.one_hot(labels, ways).mT.to(support.dtype) @ support, dim=-1)
+        return (query @ prototypes.mT).div_(query.norm(dim=-1, keepdim=True))
+
+    return torch.cat(list(map(cosines, *(each.split(at_once) for each in (support, labels, query)))))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("ways", [5, 20, 100])
+def test_unstandardized(compare, ways, device):
+    """5 shots and 15 queries a way, of 768 channels."""
+    torch.manual_seed(0)
+    batch = (1600 if device == "cpu" else 51200) // ways
+    support, query = (torch.randn(batch, count * ways, 768, device=device) for count in (5, 15))
+    labels = torch.rand(batch, 5 * ways, device=device).argsort() % ways
+    peers = {"batched torch": partial(batched_torch, support, labels, query, ways, batch)}
+    if device == "cpu":
+        peers["in batches that fit the cache"] = partial(
+            batched_torch, support, labels, query, ways, max(2, 160 // ways)
+        )
+    ours = partial(ctx_ops.prototype_scores, support, labels, query, ways, standardize=False)
+    scores = compare(ours, peers, items=batch, n_bytes=support.nbytes + query.nbytes)
+    torch.testing.assert_close(scores, peers["batched torch"](), rtol=0, atol=1e-5)

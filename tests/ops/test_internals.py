@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ctx_ops
-from ctx_ops import internals
+from ctx_ops import internals, launcher
 
 WITHOUT_PRIVATE_NAMES = """
 import sys, types, pytest, torch
@@ -25,7 +25,6 @@ with pytest.MonkeyPatch.context() as patch:  # only while ctx_ops is imported, s
     from ctx_ops import internals
 
 assert internals._linear is None and internals._in_torch_func is internals._refuses_old_functions
-assert internals.cpu_has_bf16() == torch.cpu._is_avx512_bf16_supported()
 torch.cuda.current_stream = lambda device: types.SimpleNamespace(cuda_stream=7 + device)
 assert internals.cuda_stream(1) == 8
 sys.exit(pytest.main(sys.argv[1:]))
@@ -74,3 +73,14 @@ def test_frozen_layers(dtype, tolerance):
     )
     expected = linear(x), conv(x), conv(x).relu(), (conv(x) + shortcut).relu()
     torch.testing.assert_close(actual, expected, atol=tolerance, rtol=tolerance, check_dtype=False)
+
+
+def test_the_precision_follows_the_processor():
+    assert (ctx_ops.cpu_precision() == "bf16") == (launcher.ISA == "avx512" and torch.cpu._is_avx512_bf16_supported())
+
+
+@pytest.mark.skipif("avx2" not in ctx_ops._native.CPU_ENTRIES, reason="needs AVX2")
+def test_the_kernels_keep_to_the_instruction_set_that_torch_is_held_to(monkeypatch):
+    monkeypatch.setenv("ATEN_CPU_CAPABILITY", "avx2")
+    code = "from ctx_ops import launcher as l; print(l.ISA, l.VNNI, l.cpu_precision())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["avx2", "False", "int16"]

@@ -24,7 +24,7 @@ def test_reference_is_the_pairwise_rule_folded(spread):
     torch.testing.assert_close(ctx_ops.reference.margin_or(logits, 3.0), expected, rtol=1e-12, atol=1e-12)
 
 
-@pytest.mark.parametrize("literals", [1, 2, 3, 4, 7, 8, 13, 32, 50, 1000, 1101])
+@pytest.mark.parametrize("literals", [1, 2, 3, 4, 7, 8, 13, 32, 50, 64, 65, 1000, 1101])
 def test_values_and_gradients(agrees, dtype, literals):
     spreads = torch.tensor([0.1, 1, 10, 100, 1e4 if dtype == torch.float32 else 10])[:, None, None]
     logits = spreads * torch.randn(5, 7, literals).clamp(-1, 1)

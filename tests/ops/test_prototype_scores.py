@@ -68,3 +68,29 @@ def test_nan_spoils_its_own_episode_only(episodes, device):
     support[1, 5, 7] = torch.nan
     spoilt = ctx_ops.prototype_scores(support, labels, query).isnan().flatten(1)
     assert spoilt.all(1).tolist() == spoilt.any(1).tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(("queries", "width", "classes"), [(6, 64, 3), (7, 70, 5), (200, 33, 11)])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_many_classes_and_queries(agrees, episodes, dtype, queries, width, classes, standardize):
+    support, labels, query = episodes(2, 3 * classes + 2, queries, width, classes, padding=2, dtype=dtype)
+    agrees("prototype_scores", support, labels, query, classes, standardize, slack=2)
+
+
+@pytest.mark.parametrize("isa", ctx_ops._native.CPU_ENTRIES)
+@pytest.mark.parametrize(("queries", "classes"), [(1, 2), (20, 5)])
+@pytest.mark.parametrize("standardize", [True, False])
+def test_rows_read_in_place_give_the_same_bits(monkeypatch, isa, dtype, queries, classes, standardize):
+    monkeypatch.setattr(ctx_ops.launcher, "CPU_ENTRY", ctx_ops._native.CPU_ENTRIES[isa])
+    features, labels = torch.randn(50, 140).to(dtype)[:, 3:133], torch.randint(-1, classes, (4, 12))
+    support, query = torch.randint(50, (12, 4)).T, torch.randint(50, (4, queries))
+    gathered = ctx_ops.prototype_scores(features[support], labels, features[query], classes, standardize)
+    assert torch.equal(
+        ctx_ops.prototype_scores_by_rows(features, support, labels, query, classes, standardize), gathered
+    )
+
+
+def test_a_row_outside_the_features_is_refused():
+    rows = torch.tensor([[0, 3]])
+    with pytest.raises(IndexError):
+        ctx_ops.prototype_scores_by_rows(torch.ones(3, 4), rows, torch.tensor([[0, 1]]), rows)

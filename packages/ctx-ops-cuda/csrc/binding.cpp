@@ -4,6 +4,10 @@
 #include <cstring>
 #include <vector>
 
+#ifdef CTX_X86
+#include <cpuid.h>
+#endif
+
 #include "kernels.h"
 #include "labels.h"
 
@@ -105,6 +109,19 @@ py::dict cpu_entries() {
   return entries;
 }
 
+// Extensions that go with an instruction set: dot products of int16, and of bfloat16.
+py::set cpu_extensions() {
+  py::set names;
+#ifdef CTX_X86
+  unsigned a, b, c, d;
+  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && c & 1 << 11) names.add("avx512 vnni");
+  if (!__get_cpuid_count(7, 1, &a, &b, &c, &d)) return names;
+  if (a & 1 << 4) names.add("avx2 vnni");
+  if (a & 1 << 5) names.add("avx512 bf16");
+#endif
+  return names;
+}
+
 }  // namespace
 }  // namespace ctx
 
@@ -112,6 +129,7 @@ PYBIND11_MODULE(_native, module) {
   module.def("launch", ctx::launch);
   module.def("check_labels", ctx::check_labels_at);
   module.attr("CPU_ENTRIES") = ctx::cpu_entries();
+  module.attr("CPU_EXTENSIONS") = ctx::cpu_extensions();
 #ifdef CTX_CUDA
   module.attr("CUDA_ENTRY") = ctx::address(ctx::cuda::run);
   module.def("cuda_runs_on", ctx::cuda::runs_on);

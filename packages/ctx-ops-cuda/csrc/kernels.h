@@ -8,7 +8,7 @@
 #define CTX_UNROLL _Pragma("unroll")
 #else
 #define CTX_INLINE inline __attribute__((always_inline))
-#define CTX_UNROLL _Pragma("GCC unroll 16")
+#define CTX_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 namespace ctx {
@@ -55,7 +55,8 @@ struct Prototypes {
   Scalar margin, scale;
   View scores;  // the result or, backward, its gradient
   View grad_support, grad_query;
-  View grad_scalars;  // float32 [B,Q,2]: each query's share of the margin's and the scale's gradient
+  View grad_scalars;              // float32 [B,Q,2]: each query's share of the margin's and the scale's gradient
+  View support_rows, query_rows;  // on the CPU, forward: if given, [B,S] and [B,Q] rows of one matrix
 };
 
 struct Svm {
@@ -76,7 +77,24 @@ struct Inside {
   View logits, sets, out, grad;  // contiguous, but for the sets
 };
 
-enum class Kernel { standardize, prototypes, svm, margin_or, inside };
+// Only the CPU has the next three.
+struct Attention {
+  Index B, T, H, D;
+  View qkv, out;  // [B,T,3HD] and [B,T,HD]
+};
+
+struct Int16Pack {
+  Index N, K;
+  View matrix, packed, steps;  // [K,N]; pairs of int16 as int32 [N/16,K/2,16], and [N], both rounded up
+};
+
+struct Int16Product {
+  Index M, N, K, vnni;
+  double gate[3];  // the activation's coefficients; zeros for none
+  View left, packed, steps, bias, out;
+};
+
+enum class Kernel { standardize, prototypes, svm, margin_or, inside, attention, int16_pack, int16_product };
 enum class Dtype { float32, bfloat16, float16 };
 
 struct Call {
@@ -92,6 +110,9 @@ struct Call {
     Svm svm;
     MarginOr margin_or;
     Inside inside;
+    Attention attention;
+    Int16Pack int16_pack;
+    Int16Product int16_product;
   } args;
 };
 

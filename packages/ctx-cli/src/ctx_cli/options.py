@@ -33,7 +33,9 @@ DatasetOptions = Annotated[
     list[str] | None, Option("--dataset-option", metavar="NAME=VALUE", help="A setting of the dataset's own reader.")
 ]
 Device = Annotated[str, Option("--device", metavar="auto|cpu|cuda", help="Where to compute.")]
-Precision = Annotated[str, Option("--precision", metavar="auto|fp32|bf16|fp16", help="Of encoders and Transformers.")]
+Precision = Annotated[
+    str, Option("--precision", metavar="auto|fp32|bf16|fp16|int16", help="Of encoders and Transformers.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, Option("--force", help="Replace an output file even if ctx did not write it.")]
 ReportFile = Annotated[

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import platform
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 import torch
@@ -11,7 +12,7 @@ import ctx_ops
 from ctx_core import distributed
 from ctx_core.errors import CtxError, unknown_name
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int16": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -23,19 +24,24 @@ class Runtime:
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto") -> "Runtime":
-        """`auto` is a GPU if there is one, and bf16 where the hardware computes in it."""
+        """`auto` is a GPU if there is one, and the precision in which the hardware multiplies fastest."""
         chosen = _device(device)
         if precision == "auto":
-            precision = "bf16" if _has_bf16(chosen) else "fp32"
+            precision = _fastest_precision(chosen)
         if precision not in DTYPES:
             raise unknown_name("`precision`", precision, ["auto", *DTYPES])
+        if precision == "int16" and chosen.type != "cpu":
+            raise CtxError(f"`precision` int16 is for a CPU, not {chosen}.")
         return cls(chosen, precision)
 
     @property
     def dtype(self) -> torch.dtype:
         return DTYPES[self.precision]
 
-    def autocast(self) -> torch.autocast:
+    def autocast(self) -> AbstractContextManager[object]:
+        """In int16, only large linear layers are rounded: all else, their inputs and outputs too, is fp32."""
+        if self.precision == "int16":
+            return ctx_ops.Int16Products()
         return torch.autocast(self.device.type, self.dtype, enabled=self.precision != "fp32", cache_enabled=False)
 
 
@@ -53,10 +59,10 @@ def _device(name: str) -> torch.device:
     return device
 
 
-def _has_bf16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and ctx_ops.cpu_has_bf16()
+def _fastest_precision(device: torch.device) -> str:
+    if device.type == "cpu":
+        return ctx_ops.cpu_precision()
+    return "bf16" if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
 
 
 @functools.cache

@@ -1,5 +1,7 @@
 // The CPU kernels. This file is compiled once for each instruction set, which CTX_BACKEND names.
+#include "attention.h"
 #include "inside.h"
+#include "int16.h"
 #include "margin_or.h"
 #include "prototypes.h"
 #include "standardize.h"
@@ -15,6 +17,9 @@ void run_as(const Call& call) {
     case Kernel::svm: return svm<T>(call, call.args.svm);
     case Kernel::margin_or: return margin_or<T>(call, call.args.margin_or);
     case Kernel::inside: return inside<T>(call, call.args.inside);
+    case Kernel::attention: return attention<T>(call, call.args.attention);
+    case Kernel::int16_pack: return int16_pack(call, call.args.int16_pack);
+    case Kernel::int16_product: return int16_product(call, call.args.int16_product);
   }
 }
 

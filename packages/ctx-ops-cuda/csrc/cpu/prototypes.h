@@ -8,12 +8,40 @@
 
 namespace ctx::CTX_BACKEND {
 
+// An episode's rows, which lie in its own matrix or are picked from a common one.
+template <class T>
+struct Rows {
+  const T* matrix;
+  Index stride;
+  const int64_t* picked;
+
+  CTX_INLINE Rows(const View& values, const View& rows, Index b)
+      : matrix(values.at<T>(b)), stride(values.inner), picked(rows.data ? rows.at<int64_t>(b) : nullptr) {}
+
+  CTX_INLINE const T* operator[](Index row) const { return matrix + (picked ? picked[row] : row) * stride; }
+};
+
+// As Column, for rows that are too many or too scattered to be in cache: it asks for their next channels.
+template <class V, class T>
+struct ColdColumn {
+  Rows<T> matrix;
+  Index rows, channel, width;
+
+  CTX_INLINE V operator[](Index row) const { return load<V>(matrix[row] + channel, width); }
+
+  template <class Visit>
+  CTX_INLINE void each(Visit visit) const {
+    for (Index row = 0; row < rows; ++row) prefetch_wide(matrix[row] + channel + kWide), visit(row, (*this)[row]);
+  }
+};
+
 // One episode's classifier, in a thread's scratch memory.
 template <class T>
 class Scorer {
  public:
   static Index vectors(const Prototypes& a) {
-    return ceil_div(a.D, kWide) * (sizeof(Moments<Wide>) + a.C * sizeof(Wide)) / sizeof(Vec) + ceil_div(a.C, W);
+    return ceil_div(a.D, kWide) * (sizeof(Moments<Wide>) + a.C * sizeof(Wide)) / sizeof(Vec) + ceil_div(a.C, W) +
+           ceil_div(a.D, kWide) * 4 * kTileRows;
   }
 
   Scorer(const Prototypes& a, Index b, Vec* scratch)
@@ -22,12 +50,21 @@ class Scorer {
         columns_(ceil_div(a.D, kWide)),
         moments_(reinterpret_cast<Moments<Wide>*>(scratch)),
         prototypes_(reinterpret_cast<Wide*>(moments_ + columns_)),
-        classes_(a, b, reinterpret_cast<float*>(prototypes_ + columns_ * a.C)) {
+        tile_(prototypes_ + columns_ * a.C),
+        queries_(a.query, a.query_rows, b),
+        classes_(a, b, reinterpret_cast<float*>(tile_ + columns_ * kTileRows)) {
+    if (a.support_rows.data || a.S > kFewRows || is_tiled()) {
+      for (Index i = 0; i < columns_; ++i) {
+        const ColdColumn<Wide, T> support{{a.support, a.support_rows, b}, a.S, i * kWide, a.D - i * kWide};
+        moments_[i] = build_prototypes(a, support, classes_, prototypes(i), [] {});
+      }
+      return;
+    }
     Prefetcher<T> next_support(a.support, b, a.B, a.S, a.D), next_query(a.query, b, a.B, a.Q, a.D);
     for (Index i = 0; i < columns_; ++i) {
       for (Index q = 0; q < smaller(a.Q, a.S); ++q) next_query.advance();
-      moments_[i] =
-          build_prototypes<Wide, T>(a, b, i * kWide, classes_, prototypes(i), [&] { next_support.advance(); });
+      const Column<Wide, T> support(a.support, b, a.S, i * kWide, a.D);
+      moments_[i] = build_prototypes(a, support, classes_, prototypes(i), [&] { next_support.advance(); });
     }
   }
 
@@ -38,12 +75,9 @@ class Scorer {
       for (Index i = 0; i < columns_; ++i) squares = squares + prototypes(i)[c] * prototypes(i)[c];
       table.prototype(c) = total(squares);
     }
-    for (Index q = 0; q < table.Q; ++q) {
-      const T* query = a_.query.at<T>(b_, first + q);
-      Index c = 0;
-      for (; c + 4 <= a_.C; c += 4) project<4>(query, q, c, table);
-      for (; c + 2 <= a_.C; c += 2) project<2>(query, q, c, table);
-      if (c < a_.C) project<1>(query, q, c, table);
+    for (Index q = 0; q < table.Q; q += is_tiled() ? kTileRows : 1) {
+      if (is_tiled()) stage(first, q, table), project_tile<kTileVectors>(first, q, 0, table);
+      else project<4>(queries_[first + q], q, 0, table);
     }
     return Cosines(table);
   }
@@ -57,25 +91,68 @@ class Scorer {
  private:
   Slots<Wide> prototypes(Index column) const { return {prototypes_ + column * a_.C}; }
 
-  // One query's squared length, and its dot products with N prototypes from c.
+  bool is_tiled() const { return a_.C > 2 && a_.Q >= kTileRows; }
+
+  // Standardizes kTileRows queries from q into the tile, and notes their squared lengths.
+  void stage(Index first, Index q, Table table) const {
+    for (Index r = 0; r < smaller<Index>(kTileRows, table.Q - q); ++r) {
+      const T* query = queries_[first + q + r];
+      Wide squares{};
+      for (Index i = 0; i < columns_; ++i) {
+        const Wide x = load<Wide>(query + i * kWide, a_.D - i * kWide);
+        const Wide z = tile_[i * kTileRows + r] = a_.standardize ? moments_[i].standardized(x) : x;
+        squares = squares + z * z;
+      }
+      table.query(q + r) = total(squares);
+    }
+  }
+
+  // The tile's dot products with the prototypes from c, N at a time. Meanwhile the next queries are fetched.
+  template <int N>
+  void project_tile(Index first, Index q, Index c, Table table) const {
+    for (; c + N <= a_.C; c += N) {
+      Vec dots[kTileRows][N] = {};
+      for (Index i = 0; i < columns_; ++i) {
+        for (Index r = kTileRows; c == 0 && r < 2 * kTileRows; ++r)
+          prefetch_wide(queries_[smaller(first + q + r, a_.Q - 1)] + i * kWide);
+#pragma GCC unroll 1
+        for (int part = 0; part < 4; ++part) {
+          CTX_UNROLL
+          for (int j = 0; j < kTileRows * N; ++j)
+            dots[j / N][j % N] += tile_[i * kTileRows + j / N].items[part] * prototypes(i)[c + j % N].items[part];
+        }
+      }
+      CTX_UNROLL
+      for (int j = 0; j < kTileRows * N; ++j)
+        if (q + j / N < table.Q) table.pair(q + j / N, c + j % N) = total(dots[j / N][j % N]);
+    }
+    if constexpr (N > 1) project_tile<N - 1>(first, q, c, table);
+  }
+
+  // One query's squared length, and its dot products with the prototypes from c, N at a time.
   template <int N>
   void project(const T* query, Index q, Index c, Table table) const {
-    Wide squares{}, dots[N] = {};
-    for (Index i = 0; i < columns_; ++i) {
-      const Wide z = moments_[i].standardized(load<Wide>(query + i * kWide, a_.D - i * kWide));
-      squares = squares + z * z;
+    for (; c + N <= a_.C; c += N) {
+      Wide squares{}, dots[N] = {};
+      for (Index i = 0; i < columns_; ++i) {
+        const Wide z = moments_[i].standardized(load<Wide>(query + i * kWide, a_.D - i * kWide));
+        squares = squares + z * z;
+        CTX_UNROLL
+        for (int k = 0; k < N; ++k) dots[k] = dots[k] + z * prototypes(i)[c + k];
+      }
+      table.query(q) = total(squares);
       CTX_UNROLL
-      for (int k = 0; k < N; ++k) dots[k] = dots[k] + z * prototypes(i)[c + k];
+      for (int k = 0; k < N; ++k) table.pair(q, c + k) = total(dots[k]);
     }
-    table.query(q) = total(squares);
-    CTX_UNROLL
-    for (int k = 0; k < N; ++k) table.pair(q, c + k) = total(dots[k]);
+    if constexpr (N > 1) project<N / 2>(query, q, c, table);
   }
 
   const Prototypes& a_;
   const Index b_, columns_;
   Moments<Wide>* const moments_;
   Wide* const prototypes_;
+  Wide* const tile_;  // [columns][kTileRows]
+  const Rows<T> queries_;
   const Classes classes_;
 };
 
@@ -89,7 +166,7 @@ void prototypes_forward(int threads, const Prototypes& a) {
   for (Index r = 0; r < a.R; ++r)
     for (Index c = 0; c < a.C; ++c) signs[r / W * a.C + c][r % W] = clause_sign(a, r, c);
 
-  constexpr Index kQueryTile = 64;
+  constexpr Index kQueryTile = 32 * kTileRows;
   const Index parts = a.Q > a.S ? ceil_div(threads, a.B) : 1, part = ceil_div(a.Q, parts);  // of an episode's queries
   const Index scorer_vectors = Scorer<T>::vectors(a);
   const Index table_vectors = ceil_div(Table{nullptr, smaller(part, kQueryTile), a.C}.size(), W);

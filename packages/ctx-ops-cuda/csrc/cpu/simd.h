@@ -17,7 +17,8 @@ constexpr int W = 8;
 #else
 constexpr int W = 4;
 #endif
-constexpr int kRowsInFlight = 1;  // the processor reorders loads by itself
+constexpr int kRowsInFlight = 1;                              // the processor reorders loads by itself
+constexpr int kTileRows = 6, kTileVectors = W == 16 ? 4 : 2;  // the part of a matrix product that registers hold
 
 using Vec = float __attribute__((vector_size(4 * W)));
 using Ints = int32_t __attribute__((vector_size(4 * W)));
@@ -154,21 +155,48 @@ CTX_INLINE Ints lane_numbers() {
   return numbers;
 }
 
-// Lane i takes lane i ^ distance.
-CTX_INLINE Vec exchange(Vec x, int distance) {
+// Lane i takes lane from[i].
+CTX_INLINE Vec permute(Vec x, Ints from) {
 #ifdef __clang__
   Vec other;
-  for (int i = 0; i < W; ++i) other[i] = x[i ^ distance];
+  for (int i = 0; i < W; ++i) other[i] = x[from[i]];
   return other;
 #else
-  return __builtin_shuffle(x, lane_numbers() ^ distance);
+  return __builtin_shuffle(x, from);
 #endif
 }
+
+CTX_INLINE Vec exchange(Vec x, int distance) { return permute(x, lane_numbers() ^ distance); }
 
 CTX_INLINE float total(Vec x) {
   CTX_UNROLL
   for (int distance = W / 2; distance > 0; distance /= 2) x += exchange(x, distance);
   return x[0];
+}
+
+// The largest lane, in every lane.
+CTX_INLINE Vec largest(Vec x) {
+  CTX_UNROLL
+  for (int distance = W / 2; distance > 0; distance /= 2) x = exchange(x, distance) > x ? exchange(x, distance) : x;
+  return x;
+}
+
+// Swaps the upper halves of a's groups of 2 * distance lanes with the lower halves of b's.
+CTX_INLINE void trade(Vec& a, Vec& b, int distance) {
+  const Ints upper = (lane_numbers() & distance) != 0;
+  const Vec kept = upper ? exchange(b, distance) : a;
+  b = upper ? b : exchange(a, distance), a = kept;
+}
+
+// Transposes each square of N lanes of N vectors.
+template <int N>
+CTX_INLINE void transpose(Vec (&rows)[N]) {
+  CTX_UNROLL
+  for (int distance = N / 2; distance > 0; distance /= 2) {
+    CTX_UNROLL
+    for (int i = 0; i < N; ++i)
+      if (!(i & distance)) trade(rows[i], rows[i + distance], distance);
+  }
 }
 
 CTX_INLINE bool any(bool flag) { return flag; }
@@ -197,6 +225,19 @@ CTX_INLINE Vec root(Vec x) {
 #endif
 }
 
+// As `larger` and `magnitude` in shared/lanes.h, for which a compiler that must honour NaN finds no one instruction.
+CTX_INLINE Vec larger(Vec a, Vec b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_max_ps(0xffff, b, a);
+#elif defined(__AVX2__)
+  return _mm256_max_ps(b, a);
+#else
+  return b > a ? b : a;
+#endif
+}
+
+CTX_INLINE Vec magnitude(Vec x) { return Vec(Bits(x) & 0x7fffffff); }
+
 CTX_INLINE float inverse(float x) { return 1 / x; }
 CTX_INLINE Vec inverse(Vec x) { return 1 / x; }
 CTX_INLINE Vec inverse_or_zero(Vec x) { return x == 0 ? Vec{} : 1 / x; }
@@ -204,14 +245,20 @@ CTX_INLINE Vec inverse_or_zero(Vec x) { return x == 0 ? Vec{} : 1 / x; }
 CTX_INLINE float exp_negative(float x) { return __builtin_expf(x); }
 CTX_INLINE float logarithm(float x) { return __builtin_logf(x); }
 
-// exp(x) for x <= 0, as 2^n exp(r) with |r| <= ln(2) / 2. Subnormal results are zero.
-CTX_INLINE Vec exp_negative(Vec x) {
-  constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
+// exp(x) for |x| <= 87, as 2^n exp(r) with |r| <= ln(2) / 2.
+CTX_INLINE Vec exp_in_range(Vec x) {
+  constexpr float kRounder = 0x1.8p23f + 127;  // adding it leaves the nearest integer, biased, in the low bits
   const Vec rounded = x * 1.44269504f + kRounder, n = rounded - kRounder;
   const Vec r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
   const Vec series = 1 + r * (1 + r * (0.49999232f + r * (0.16667114f + r * (0.04189012f + r * 0.00831252f))));
-  return x < -87 ? Vec{} : series * Vec((Bits(rounded) + 127) << 23);
+  return series * Vec(Bits(rounded) << 23);
 }
+
+// For x <= 0. Subnormal results are zero.
+CTX_INLINE Vec exp_negative(Vec x) { return x < -87 ? Vec{} : exp_in_range(x); }
+
+// 1 / (1 + exp(x)), which is sigmoid(-x). Subnormal results are zero.
+CTX_INLINE Vec falling_sigmoid(Vec x) { return x > 87 ? Vec{} : 1 / (1 + exp_in_range(larger(x, Vec{} - 87))); }
 
 // log(x) for positive normal x = 2^n m, from the series of 2 atanh((m - 1) / (m + 1)). NaN stays NaN.
 CTX_INLINE Vec logarithm(Vec x) {

@@ -46,25 +46,28 @@ void parallel(int threads, Index tasks, Index vectors, Run run) {
   for (int t = 0; t < threads; ++t) share(t);
 }
 
+template <class T>
+CTX_INLINE void prefetch_wide(const T* values) {
+  CTX_UNROLL
+  for (size_t i = 0; i < kWide; i += 64 / sizeof(T)) __builtin_prefetch(values + i, 0, 2);
+}
+
 // Asks for the next episode's rows in step with the reads of this one's, so that memory never idles.
 template <class T>
 class Prefetcher {
  public:
   Prefetcher(const View& view, Index episode, Index B, Index rows, Index D)
-      : next_(reinterpret_cast<const char*>(view.at<T>(smaller(episode + 1, B - 1)))),
+      : next_(view.at<T>(smaller(episode + 1, B - 1))),
         wanted_(episode + 1 < B && view.inner == D && rows * D < kLargestEpisode) {}
 
   // Call once for each Wide that is read.
   CTX_INLINE void advance() {
-    if (!wanted_) return;
-    CTX_UNROLL
-    for (size_t offset = 0; offset < kWide * sizeof(T); offset += 64) __builtin_prefetch(next_ + offset, 0, 2);
-    next_ += kWide * sizeof(T);
+    if (wanted_) prefetch_wide(next_), next_ += kWide;
   }
 
  private:
   static constexpr Index kLargestEpisode = 1 << 16;  // two of them must fit the second-level cache
-  const char* next_;
+  const T* next_;
   const bool wanted_;
 };
 

@@ -39,8 +39,8 @@ Index run(const Call& call) {
     case Kernel::svm: return svm(call, call.args.svm);
     case Kernel::margin_or: return margin_or(call, call.args.margin_or);
     case Kernel::inside: return inside(call, call.args.inside);
+    default: return 0;  // only the CPU has the others
   }
-  return 0;
 }
 
 }  // namespace ctx::cuda

@@ -46,7 +46,8 @@ CTX_INLINE Cosines score(const Prototypes& a, Index b, Index first, const Classe
     Column<V, T> query(a.query, b, table.Q, live ? d : 0, a.D);
     query.top += first * query.stride;
     prefetch_rows(query);
-    const Moments<V> moments = build_prototypes<V, T>(a, b, live ? d : 0, classes, prototypes, [] {});
+    const Moments<V> moments =
+        build_prototypes(a, Column<V, T>(a.support, b, a.S, live ? d : 0, a.D), classes, prototypes, [] {});
     for (int c = 0; c < a.C; ++c) accumulate(mine.prototype(c), prototypes[c] * prototypes[c]);
     query.template each<2>([&](Index q, V x) {
       const V z = moments.standardized(x);
@@ -141,7 +142,8 @@ __global__ void __launch_bounds__(kMostThreads, 1)
     const Classes classes(a, b, shares);
     cosines_backward<T>(a, b, score<V, T>(a, b, 0, classes, prototypes, dots), grads);
     for (Index d = threadIdx.x * kLanes<V>; d < a.D; d += blockDim.x * kLanes<V>) {
-      const Moments<V> moments = build_prototypes<V, T>(a, b, d, classes, prototypes, [] {});
+      const Moments<V> moments =
+          build_prototypes(a, Column<V, T>(a.support, b, a.S, d, a.D), classes, prototypes, [] {});
       features_backward<V, T>(a, b, d, classes, grads, moments, prototypes, grad_prototypes);
     }
     __syncthreads();

@@ -25,11 +25,19 @@ struct Disjunction {
     merge(literal, larger(x, V{}), exp_negative(-magnitude(x)));
   }
 
+  // The same for four, which are first joined in pairs.
+  CTX_INLINE void add(V a, V b, V c, V d) {
+    const auto linear_of = [&](V literal) { return larger((literal - base) + lift, V{}); };
+    const auto rest_of = [&](V literal) { return exp_negative(-magnitude((literal - base) + lift)); };
+    merge(larger(larger(a, b), larger(c, d)), (linear_of(a) + linear_of(b)) + (linear_of(c) + linear_of(d)),
+          joined(joined(rest_of(a), rest_of(b)), joined(rest_of(c), rest_of(d))));
+  }
+
   // Takes in the three fields of a disjunction over other literals.
   CTX_INLINE void merge(V other_top, V other_linear, V other_rest) {
     top = larger(top, other_top);
     linear = linear + other_linear;
-    rest = rest * other_rest + (rest + other_rest);
+    rest = joined(rest, other_rest);
     const auto overflowing = rest > kCarry;
     linear = overflowing ? linear + kLogCarry : linear;
     rest = overflowing ? rest * (1 / kCarry) - 1 : rest;
@@ -46,6 +54,7 @@ struct Disjunction {
   }
 
  private:
+  static CTX_INLINE V joined(V a, V b) { return a * b + (a + b); }
   CTX_INLINE auto certain() const { return magnitude(top) == kInfinity; }
   CTX_INLINE V excess() const { return rest + (1 - exp_negative(-linear)); }
 };

@@ -59,8 +59,8 @@ struct Moments {
 };
 
 // One pass over the supports, measuring from a point among them. Calls visit(class, x - origin) for each.
-template <class V, class T, class ClassOf, class Visit>
-CTX_INLINE Moments<V> measure(const Column<V, T>& support, ClassOf class_of, Kept kept, bool standardize, Visit visit) {
+template <template <class, class> class Col, class V, class T, class ClassOf, class Visit>
+CTX_INLINE Moments<V> measure(const Col<V, T>& support, ClassOf class_of, Kept kept, bool standardize, Visit visit) {
   V origin = standardize && kept.count ? support[kept.first] : V{};
   if (standardize && kept.count > kFewRows) {
     V sum{};

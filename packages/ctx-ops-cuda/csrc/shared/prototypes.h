@@ -71,8 +71,8 @@ struct Slots {
 
 // With two classes the sums stay in registers, and with few supports one can be had from the other without loss.
 // on_row() is called for each real support.
-template <class V, class T, class SideOf, class OnRow>
-CTX_INLINE Moments<V> two_prototypes(const Prototypes& a, const Column<V, T>& support, SideOf side_of, Kept kept,
+template <class V, class Col, class SideOf, class OnRow>
+CTX_INLINE Moments<V> two_prototypes(const Prototypes& a, const Col& support, SideOf side_of, Kept kept,
                                      const float* shares, V& negative, V& positive, OnRow on_row) {
   V all{}, yes{};
   const Moments<V> moments = measure(support, side_of, kept, a.standardize, [&](int side, V step) {
@@ -85,11 +85,10 @@ CTX_INLINE Moments<V> two_prototypes(const Prototypes& a, const Column<V, T>& su
   return moments;
 }
 
-// Reads the channels from d of every support, and leaves those channels of the prototypes in `prototypes`.
-template <class V, class T, class OnRow>
-CTX_INLINE Moments<V> build_prototypes(const Prototypes& a, Index b, Index d, const Classes& classes,
+// Reads some channels of every support, and leaves those channels of the prototypes in `prototypes`.
+template <class V, class Col, class OnRow>
+CTX_INLINE Moments<V> build_prototypes(const Prototypes& a, const Col& support, const Classes& classes,
                                        Slots<V> prototypes, OnRow on_row) {
-  const Column<V, T> support(a.support, b, a.S, d, a.D);
   if (kRowsInFlight == 1 && a.C == 2 && a.S <= kFewRows)  // the GPU has a kernel of its own for this
     return two_prototypes(a, support, classes.labels, classes.kept, classes.shares, prototypes[0], prototypes[1],
                           on_row);

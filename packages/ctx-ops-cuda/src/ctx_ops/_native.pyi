@@ -1,4 +1,5 @@
 CPU_ENTRIES: dict[str, int]
+CPU_EXTENSIONS: set[str]
 CUDA_ENTRY: int
 
 def check_labels(data: int, count: int, classes: int, sides: bool, /) -> None: ...

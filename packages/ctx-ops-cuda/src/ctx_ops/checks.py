@@ -85,3 +85,10 @@ def clause_scores(
     prototype_scores(support, labels, query, clauses.shape[1], True)
     _number("margin", margin, support)
     _number("scale", scale, support)
+
+
+def are_rows(features: Tensor, *tables: Tensor) -> bool:
+    """Whether each is a matrix of int64 on the CPU that points only inside features [N,D]."""
+    if features.ndim != 2 or not all(x.ndim == 2 and x.dtype == torch.int64 and x.is_cpu and x.numel() for x in tables):
+        return False
+    return all(low >= 0 and high < len(features) for low, high in map(torch.aminmax, tables))

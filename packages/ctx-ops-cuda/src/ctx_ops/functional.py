@@ -6,7 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ctx_ops.operators import DifferentiableOperator, Grads, SvmOperator
+from ctx_ops import checks, kernels
+from ctx_ops.launcher import has_kernels, launch
+from ctx_ops.operators import DifferentiableOperator, Grads, SvmOperator, is_plain_cpu
 
 
 def _margin_or_gradients(result: Tensor, grads: Sequence[Tensor], args: Sequence[Any], needs: Sequence[bool]) -> Grads:
@@ -72,6 +74,18 @@ def prototype_scores(
     labels [B,S] is int64; a negative one marks padding, and a CPU refuses one above C-1. An empty class scores 0.
     """
     return _prototype_scores.run(support, labels, query, int(n_classes), bool(standardize))
+
+
+def prototype_scores_by_rows(
+    features: Tensor, support: Tensor, labels: Tensor, query: Tensor, n_classes: int = 2, standardize: bool = True
+) -> Tensor:
+    """`prototype_scores` of the rows support [B,S] and query [B,Q] of features [N,D]. A CPU reads them in place."""
+    in_place = is_plain_cpu(features) and has_kernels(features) and not features.requires_grad
+    if not (in_place and checks.are_rows(features, support, query)):
+        return prototype_scores(features[support], labels, features[query], n_classes, standardize)
+    stand_ins = [features[0].expand(*rows.shape, -1) for rows in (support, query)]
+    checks.prototype_scores(stand_ins[0], labels, stand_ins[1], n_classes, standardize)
+    return kernels.prototype_scores_by_rows(launch, features, support, labels, query, int(n_classes), bool(standardize))
 
 
 def svm_fit(x: Tensor, labels: Tensor, c: float = 1.0) -> tuple[Tensor, Tensor]:

@@ -55,9 +55,6 @@ has_storage: Callable[[Tensor], bool] = _private("_C._has_storage", _has_address
 cuda_stream: Callable[[int], int] = _private(
     "_C._cuda_getCurrentRawStream", lambda device: torch.cuda.current_stream(device).cuda_stream
 )
-cpu_has_bf16: Callable[[], bool] = _private(
-    "cpu._is_avx512_bf16_supported", lambda: bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-)
 
 
 def is_transformed(args: Sequence[Any]) -> bool:

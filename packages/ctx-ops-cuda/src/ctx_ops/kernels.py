@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-STANDARDIZE, PROTOTYPES, SVM, MARGIN_OR, INSIDE = range(5)  # as Kernel in csrc/kernels.h
+# As Kernel in csrc/kernels.h.
+STANDARDIZE, PROTOTYPES, SVM, MARGIN_OR, INSIDE, ATTENTION, INT16_PACK, INT16_PRODUCT = range(8)
 PLAIN = (Tensor, torch.nn.Parameter)
 NO_CLAUSES = (None, None, 0.0, None, 0.0)  # no table, margin or scale
 
@@ -55,6 +56,16 @@ def prototype_scores(
     fields = _prototypes(support, labels, query, n_classes, -1, standardize)
     scores = query.new_empty(fields[0], fields[2], n_classes)
     launch(PROTOTYPES, False, support, (*fields, *NO_CLAUSES, scores))
+    return scores
+
+
+def prototype_scores_by_rows(
+    launch: Launch, features: Tensor, support: Tensor, labels: Tensor, query: Tensor, n_classes: int, standardize: bool
+) -> Tensor:
+    (batch, rows), queries, common = support.shape, query.shape[1], features.contiguous().expand(2, -1, -1)
+    scores = features.new_empty(batch, queries, n_classes)
+    fields = batch, rows, queries, features.shape[1], n_classes, -1, standardize, common, labels, common
+    launch(PROTOTYPES, False, features, (*fields, *NO_CLAUSES, scores, None, None, None, support, query))
     return scores
 
 

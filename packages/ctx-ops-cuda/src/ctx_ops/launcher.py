@@ -1,6 +1,7 @@
 """The one door to the compiled code: which tensors it can take, and the call itself."""
 
 import functools
+import os
 
 import torch
 from torch import Tensor
@@ -8,7 +9,12 @@ from torch import Tensor
 from ctx_ops import _native, internals
 
 DTYPES = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}  # as Dtype in csrc/kernels.h
-ISA, CPU_ENTRY = list(_native.CPU_ENTRIES.items())[-1]
+# The variable that holds torch to an instruction set, such as avx2, holds these kernels to it too, without extensions.
+_HELD_TO = os.environ.get("ATEN_CPU_CAPABILITY", "").replace("default", "baseline")
+ISA = _HELD_TO if _HELD_TO in _native.CPU_ENTRIES else list(_native.CPU_ENTRIES)[-1]
+CPU_ENTRY = _native.CPU_ENTRIES[ISA]
+_EXTENSIONS = set() if ISA == _HELD_TO else _native.CPU_EXTENSIONS
+VNNI = f"{ISA} vnni" in _EXTENSIONS
 
 _probe = functools.cache(_native.cuda_runs_on)
 
@@ -16,6 +22,11 @@ _probe = functools.cache(_native.cuda_runs_on)
 @internals.constant_result
 def _cuda_runs_on(device: int) -> bool:
     return _probe(device)
+
+
+def cpu_precision() -> str:
+    """The precision in which this processor multiplies matrices fastest: bf16, int16 or fp32."""
+    return "bf16" if f"{ISA} bf16" in _EXTENSIONS else "fp32" if ISA == "baseline" else "int16"
 
 
 def has_kernels(x: Tensor) -> bool:

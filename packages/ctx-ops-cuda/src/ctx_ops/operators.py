@@ -51,6 +51,11 @@ def _traced(x: Tensor) -> bool:
     return is_watched() or type(x) not in kernels.PLAIN
 
 
+def is_plain_cpu(x: Tensor) -> bool:
+    """Whether it is dense memory on the CPU that nothing traces or transforms."""
+    return x.is_cpu and x.layout == torch.strided and not (x.is_nested or _traced(x) or is_transformed([x]))
+
+
 def _as_tuple(outputs: Any) -> tuple[Tensor, ...]:
     return outputs if isinstance(outputs, tuple) else (outputs,)
 
