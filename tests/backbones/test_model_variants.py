@@ -68,7 +68,8 @@ def assert_same_frames(backbone, transform):
 @torch.no_grad()
 def assert_same_features(backbone, network, transform):
     expected = network(torch.stack([transform(picture) for picture in PICTURES]))
-    for runtime, tolerance in (CPU, 2e-3), (Runtime.choose("cpu", "bf16"), 5e-2):
+    for precision, tolerance in ("fp32", 2e-3), ("bf16", 5e-2), ("int16", 2e-3):
+        runtime = Runtime.choose("cpu", precision)
         module = backbone.accelerate(backbone.module().eval().requires_grad_(False), runtime)
         with runtime.autocast():
             features = module(torch.stack([backbone.preprocess(picture) for picture in PICTURES]))

@@ -66,7 +66,7 @@ def test_features_match_the_publishers_library(kind, device, pictures, tmp_path)
     backbone = load_backbone(f"{'timm' if kind == 'timm' else 'open_clip'}:{tmp_path}")
     expected = network(torch.stack([transform(Image.open(image.path)) for image in pictures])).detach()
     testing.check_backbone(backbone)
-    for precision, tolerance in [("fp32", 2e-3), ("bf16", 3e-2)]:
+    for precision, tolerance in [("fp32", 2e-3), ("bf16", 3e-2), *[("int16", 2e-3)] * (device == "cpu")]:
         features = CachedBackbone(backbone, Runtime.choose(device, precision)).encode(pictures).features
         assert (features - expected).norm() < tolerance * expected.norm()
 

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ctx_backbones.photos import PhotoBackbone
 from ctx_backbones.preprocessing import Preprocessing, width_and_height
 from ctx_backbones.weights import WithoutInitialization, loading, model_file, read_weights
 from ctx_backbones.windows import WindowPool, pinned_layout
-from ctx_core import CtxError, RegionLayout, Runtime, progress
+from ctx_core import Backbone, CtxError, RegionLayout, Runtime, progress
 from ctx_core.storage import reading
 
 CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
@@ -28,8 +29,8 @@ class OpenClip(PhotoBackbone):
 
     has_text = True
 
-    def __init__(self, source: str) -> None:
-        self.source = source.removeprefix("hf-hub:").removeprefix("local-dir:")
+    def __init__(self, source: str, cheaper: str | None = None) -> None:
+        self.source, self.cheaper = source.removeprefix("hf-hub:").removeprefix("local-dir:"), cheaper
         if Path(self.source).is_dir():
             self.name = f"open_clip:{Path(self.source).resolve()}"
         elif "/" not in self.source:
@@ -87,6 +88,9 @@ class OpenClip(PhotoBackbone):
         module.network.trunk.attn_pool = WindowPool(module.network.trunk.attn_pool, self._layout.boxes)
         return module
 
+    def glance(self) -> Backbone | None:
+        return Glance(self.cheaper) if self.cheaper else None
+
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
         model, tokens = self._text_model.to(runtime.device), self._tokenizer(list(texts))
         # A causal tower that reads its result at the end mark never sees the padding, so cutting it is exact.
@@ -131,6 +135,24 @@ class OpenClip(PhotoBackbone):
     @cached_property
     def _tokenizer(self) -> Callable[[list[str]], Tensor]:
         return load_tokenizer(self.source, self.config_path, self.config["text_cfg"])
+
+
+class Glance(OpenClip):
+    """A small model that sees the whole frame, as the backbone that it stands in for does."""
+
+    batch_size = 32
+
+    def __init__(self, source: str) -> None:
+        super().__init__(source)
+        self.name = f"{source} (glance)"
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        return replace(super().preprocessing, framing="squash")
+
+    @cached_property
+    def size(self) -> int:  # type: ignore[override]
+        return max(self.preprocessing.size)
 
 
 class ImageTower(nn.Module):

@@ -1,21 +1,22 @@
 """Rewrites a frozen network into one that computes the same features with less work."""
 
-from typing import Any
+from torch import nn
 
-import torch
-from torch import Tensor, nn
-
-import ctx_ops
+from ctx_backbones.fused_resnet import fused_resnet
+from ctx_backbones.fused_vit import PackedLinear, fuse_blocks
 from ctx_core import Runtime
 
 
 def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:
     """Changes `module` in place. It must then be called under `runtime.autocast()`."""
+    packs = runtime.device.type == "cpu" and runtime.precision in ("bf16", "int16")
+    if packs and type(module).__name__ == "VisionTransformer":
+        fuse_blocks(module, runtime)
     for name, child in module.named_children():
         if type(child).__name__ == "ModifiedResNet":
-            setattr(module, name, _clip_resnet(child, runtime))
-        elif type(child) is nn.Linear and runtime.device.type == "cpu" and runtime.precision == "bf16":
-            setattr(module, name, PackedLinear(child))
+            setattr(module, name, fused_resnet(child, runtime))
+        elif packs and type(child) is nn.Linear:
+            setattr(module, name, PackedLinear(child.weight, child.bias, runtime))
         else:
             rewrite(child, runtime)
     for name, parameter in module.named_parameters(recurse=False):
@@ -23,70 +24,3 @@ def rewrite(module: nn.Module, runtime: Runtime) -> nn.Module:
         if is_product:  # autocast would convert these on every call
             parameter.data = parameter.data.to(runtime.dtype)
     return module
-
-
-class PackedLinear(nn.Module):
-    """A bf16 linear layer whose weight is laid out once, instead of on every call."""
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.weight = linear.weight.data.bfloat16()  # some parents read it instead of calling us
-        self.bias = None if linear.bias is None else linear.bias.bfloat16()
-        self.forward = ctx_ops.frozen_linear(self.weight, self.bias)
-
-
-class FusedConv(nn.Module):
-    """relu(bn(conv(x)) + shortcut) as one channels-last convolution."""
-
-    def __init__(self, conv: nn.Conv2d, norm: nn.BatchNorm2d, runtime: Runtime, relu: bool = True) -> None:
-        super().__init__()
-        self.forward = ctx_ops.frozen_convolution(nn.utils.fuse_conv_bn_eval(conv, norm), runtime.dtype, relu)
-
-
-class FusedBottleneck(nn.Module):
-    def __init__(self, block: Any, runtime: Runtime) -> None:
-        super().__init__()
-        part = block.get_submodule
-        first, second, self.last = (FusedConv(part(f"conv{i}"), part(f"bn{i}"), runtime) for i in (1, 2, 3))
-        self.body = nn.Sequential(first, second, part("avgpool"))
-        self.dtype = runtime.dtype
-        self.shortcut: nn.Module = nn.Identity()
-        if block.downsample is not None:
-            projection = FusedConv(part("downsample.0"), part("downsample.1"), runtime, relu=False)
-            self.shortcut = nn.Sequential(part("avgpool"), projection)
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x.to(self.dtype)
-        return self.last(self.body(x), self.shortcut(x))
-
-
-class MeanTokenAttention(nn.Module):
-    """CLIP's attention pool for the one token that it returns, which takes a thirtieth of the arithmetic.
-
-    The key and value projections move to the other side of the sums over tokens: q.(Kx) = (K'q).x, and
-    sum(a Vx) = V sum(a x). The key bias shifts all of a head's logits alike, so it drops out.
-    """
-
-    def __init__(self, pool: Any) -> None:
-        super().__init__()
-        self.pool = pool
-
-    def forward(self, x: Tensor) -> Tensor:
-        pool, heads = self.pool, self.pool.num_heads
-        with torch.autocast(x.device.type, enabled=False):
-            tokens = x.flatten(2).transpose(1, 2).float()  # [N, HW, C]
-            tokens = torch.cat([tokens.mean(1, keepdim=True), tokens], 1) + pool.positional_embedding
-            query = pool.q_proj(tokens[:, 0]).unflatten(1, (heads, -1))  # [N, heads, C / heads]
-            probes = torch.einsum("nhd,hdc->nhc", query, pool.k_proj.weight.unflatten(0, (heads, -1)))
-            attention = (probes @ tokens.transpose(1, 2) * query.shape[-1] ** -0.5).softmax(-1)
-            values = torch.einsum("nhc,hdc->nhd", attention @ tokens, pool.v_proj.weight.unflatten(0, (heads, -1)))
-            return pool.c_proj(values.flatten(1) + pool.v_proj.bias)
-
-
-def _clip_resnet(network: Any, runtime: Runtime) -> nn.Module:
-    """Rounding in the stem and the first stage alone takes the cosine to fp32 down to 0.98, so they stay exact."""
-    exact = Runtime(runtime.device, "fp32")
-    stem = [FusedConv(getattr(network, f"conv{i}"), getattr(network, f"bn{i}"), exact) for i in (1, 2, 3)]
-    blocks = [FusedBottleneck(block, exact) for block in network.layer1]
-    blocks += [FusedBottleneck(block, runtime) for block in (*network.layer2, *network.layer3, *network.layer4)]
-    return nn.Sequential(*stem, network.avgpool, *blocks, MeanTokenAttention(network.attnpool))

@@ -70,7 +70,7 @@ class PhotoBackbone(Backbone):
         return f"{self.fingerprint()} {self.preprocessing}{views}"
 
     def preprocess(self, image: Image.Image) -> Tensor:
-        return torch.from_numpy(np.array(self.preprocessing.frame(image)))
+        return self.preprocessing.frame(image)
 
     def augment(self, image: Image.Image, rng: random.Random) -> Tensor:
         return torch.from_numpy(np.array(self.view(image, self.preprocessing.size, rng)))

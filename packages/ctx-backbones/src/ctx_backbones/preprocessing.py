@@ -3,7 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,24 @@ class Preprocessing:
             f"interpolation={self.interpolation!r}, framing={self.framing!r}, crop_share={min(1.0, self.crop_share)})"
         )
 
-    def frame(self, image: Image.Image) -> Image.Image:
-        """Only the pixels that the crop keeps are computed."""
-        sides = zip(image.size, self._resized(image.size), self.size, strict=True)
+    def frame(self, image: Image.Image) -> Tensor:
+        """Bytes [H, W, 3]. Only the pixels that the crop keeps are computed."""
+        resized = self._resized(image.size)
+        if (
+            tuple(resized) == self.size
+            and image.width >= self.size[0]
+            and self.interpolation in ("bilinear", "bicubic")
+        ):
+            # Within a level or two of Pillow's, in a fifth of the time. It cannot crop between pixels.
+            planes = torch.from_numpy(np.array(image)).permute(2, 0, 1)[None]
+            return F.interpolate(planes, self.size[::-1], mode=self.interpolation, antialias=True)[0].permute(1, 2, 0)
+        sides = zip(image.size, resized, self.size, strict=True)
         (left, right, width), (top, bottom, height) = (_centre(*side) for side in sides)
         resample = Image.Resampling.__members__.get(self.interpolation.upper(), Image.Resampling.BICUBIC)
         image = image.resize((width, height), resample, (left, top, right, bottom))
-        if image.size == self.size:
-            return image
         padded = Image.new("RGB", self.size, self.fill)
         padded.paste(image, ((self.size[0] - width) // 2, (self.size[1] - height) // 2))
-        return padded
+        return torch.from_numpy(np.array(padded))
 
     def _resized(self, size: tuple[int, int]) -> list[int]:
         target = [math.floor(side / self.crop_share) for side in self.size]

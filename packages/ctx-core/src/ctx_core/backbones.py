@@ -76,6 +76,10 @@ class Backbone(ABC):
         """As `module`, but it gives [N, 1 + R, D]: the same features, then those of each region, in the same space."""
         raise NotImplementedError(f"{self.name} has a `region_layout`, so it needs a `region_module`.")
 
+    def glance(self) -> "Backbone | None":
+        """A much cheaper backbone, for the first look of a `quick` search. Both must read text."""
+        return None
+
     def channels(self) -> Sequence[Channel]:
         """One for each feature, in order, if they have names."""
         return ()

@@ -19,6 +19,12 @@ class Regions(NamedTuple):
     levels: Tensor  # [N, R, C] int8
     steps: Tensor  # [N, R]
 
+    @classmethod
+    def of(cls, values: Tensor) -> "Regions":
+        """The reverse of `expanded`."""
+        steps = values.abs().amax(-1).clamp_min(1e-12) / 127
+        return cls((values / steps[..., None]).round().to(torch.int8), steps)
+
     def expanded(self) -> Tensor:
         """[N, R, C]"""
         return self.levels * self.steps[..., None]
@@ -58,9 +64,7 @@ class RegionLayout:
 
     def compress(self, features: Tensor) -> Regions:
         """From the regions' raw features [N, R, D]."""
-        along = F.normalize(features, dim=-1) @ self.basis
-        steps = along.abs().amax(-1).clamp_min(1e-12) / 127
-        return Regions((along / steps[..., None]).round().to(torch.int8), steps)
+        return Regions.of(F.normalize(features, dim=-1) @ self.basis.to(features.device))
 
     def unpack(self, packed: Tensor) -> Regions:
         """The reverse of `Regions.packed`."""

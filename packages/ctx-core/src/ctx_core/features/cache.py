@@ -1,6 +1,5 @@
 """Turns image files into features, through the store."""
 
-import random
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -13,17 +12,19 @@ from torch import Tensor
 from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone
 from ctx_core.errors import CtxError
+from ctx_core.features.reading import Job, ParallelReader, Reader, reading_processes
 from ctx_core.features.workers import map_on_cores
-from ctx_core.images import ImageRef, Skipped, UnreadableImage
+from ctx_core.images import ImageRef, Skipped
 from ctx_core.regions import Regions
 from ctx_core.runtime import Runtime, keep_freed_memory
-from ctx_core.storage.digests import digest_of, image_keys, key_digest, load_keyed
+from ctx_core.storage.digests import digest_of, image_keys, key_digest
 from ctx_core.storage.rows import stacked, stacked_bytes
 from ctx_core.storage.store import DECODING, FeatureStore, Space
 
 SAVE_EVERY_S = 1.0
 GPU_BATCH = 64
-Job = tuple[bytes, ImageRef]  # a store key, and one image that has it
+FED_THREADS = 4  # while one batch is in the network, others are being read or packed
+Forecast = Callable[[float], None]  # is told, once and early, how many seconds a call will take
 
 
 @dataclass
@@ -33,11 +34,20 @@ class Outcome:
     vectors: dict[bytes, bytes] = field(default_factory=dict)
     regions: dict[bytes, bytes] = field(default_factory=dict)
     failures: dict[bytes, str] = field(default_factory=dict)
+    encoded: int = 0
+
+    @staticmethod
+    def join(parts: Sequence["Outcome"]) -> "Outcome":
+        """Into the first."""
+        for part in parts[1:]:
+            parts[0].update(part)
+        return parts[0]
 
     def update(self, other: "Outcome", regions: bool = True) -> None:
         self.vectors |= other.vectors
         self.regions |= other.regions if regions else {}
         self.failures |= other.failures
+        self.encoded += other.encoded
 
 
 @dataclass
@@ -66,29 +76,47 @@ class CachedBackbone:
         self.region_space = Space(digest_of(identity + layout_key.encode())[:8], f"{self.space.name} regions")
         self._network: Callable[[Tensor], Tensor] | None = None
         self._loading = threading.Lock()
+        self._reader = Reader(backbone)
 
-    def encode(self, images: Sequence[ImageRef], regions: bool = False) -> Encoded:
-        """Under `torchrun`, all ranks make the same call and share the work.
+    def encode(
+        self, images: Sequence[ImageRef], regions: bool = False, together: bool = True, forecast: Forecast | None = None
+    ) -> Encoded:
+        """Under `torchrun`, all ranks make the same call and share the work, unless it is not made `together`.
 
         Regions come from the same pass, and are stored even if they are not asked for, except of augmented views.
         """
-        with FeatureStore() as store:
-            return self._encode(images, store, keep=True, regions=regions and self.layout is not None)
+
+        def find(jobs: list[Job], store: FeatureStore, regions: bool) -> Outcome:
+            found, missing = self._stored(jobs, store, regions)
+            return Outcome.join([found, self._compute(missing, store, regions, forecast)])
+
+        return self._gathered(images, regions, together, find)
+
+    def stored(self, images: Sequence[ImageRef], regions: bool = False) -> Encoded:
+        """As `encode`, but it skips whatever is not in the store."""
+
+        def find(jobs: list[Job], store: FeatureStore, regions: bool) -> Outcome:
+            found, missing = self._stored(jobs, store, regions)
+            found.failures = {key: "not encoded yet" for key, _ in missing}
+            return found
+
+        return self._gathered(images, regions, True, find)
 
     def encode_once(self, images: Sequence[ImageRef]) -> Encoded:
         """For views that will never recur: on this rank alone, quietly, and keeping nothing."""
         with FeatureStore() as store:
-            return self._encode(images, store, keep=False, regions=False)
+            keys = image_keys(images, store)
+        return self._in_order(images, keys, self._compute(_distinct(keys, images), None, False, None), False)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Features [N, D] on the CPU, for a batch of preprocessed images."""
-        return self._forward(inputs)[:, 0]
+        return self._forward(inputs)[:, 0].cpu()
 
     def _forward(self, inputs: Tensor) -> Tensor:
-        """[N, 1 + R, D]"""
+        """[N, 1 + R, D] on the device."""
         network, name = self._loaded(), self.backbone.name
         with torch.no_grad(), self.runtime.autocast():
-            features = network(inputs.to(self.runtime.device)).float().cpu()
+            features = network(inputs.to(self.runtime.device)).float()
         rows = [1 + len(self.layout.boxes)] if self.layout else []
         if list(features.shape[:-1]) != [len(inputs), *rows]:
             wanted = ", ".join(map(str, ["N", *rows, "D"]))
@@ -106,24 +134,30 @@ class CachedBackbone:
                 self._network = self.backbone.accelerate(module, self.runtime)
             return self._network
 
-    def _encode(self, images: Sequence[ImageRef], store: FeatureStore, keep: bool, regions: bool) -> Encoded:
-        keys = image_keys(images, store)
-        distinct = {key: image for key, image in zip(keys, images, strict=True) if isinstance(key, bytes)}
-        rank, ranks = (distributed.rank(), distributed.world_size()) if keep else (0, 1)
-        mine = list(distinct)[rank::ranks]
-        found = Outcome(store.vectors(self.space, mine) if keep else {})
-        found.regions = store.vectors(self.region_space, mine) if regions else {}
-        missing = [key for key in mine if key not in found.vectors or (regions and key not in found.regions)]
-        new = self._compute([(key, distinct[key]) for key in missing], store if keep else None, regions)
-        found.update(new)
-        encoded = len(new.vectors)
-        if ranks > 1:
-            parts = distributed.gather((found, encoded))
-            found, encoded = Outcome(), sum(count for _, count in parts)
-            for part, _ in parts:
-                found.update(part)
+    def _stored(self, jobs: list[Job], store: FeatureStore, regions: bool) -> tuple[Outcome, list[Job]]:
+        """What the store has, and the jobs that are left."""
+        keys = [key for key, _ in jobs]
+        found = Outcome(store.vectors(self.space, keys), store.vectors(self.region_space, keys) if regions else {})
+        return found, [job for job in jobs if job[0] not in found.vectors or (regions and job[0] not in found.regions)]
 
-        result, kept = Encoded(torch.empty(0, 0), [], [], [], [], encoded), []
+    def _gathered(
+        self,
+        images: Sequence[ImageRef],
+        regions: bool,
+        together: bool,
+        find: Callable[[list[Job], FeatureStore, bool], Outcome],
+    ) -> Encoded:
+        regions = regions and self.layout is not None
+        with FeatureStore() as store:
+            keys = image_keys(images, store)
+            jobs = _distinct(keys, images)
+            found = find(jobs[distributed.rank() :: distributed.world_size()] if together else jobs, store, regions)
+        return self._in_order(images, keys, Outcome.join(distributed.gather(found)) if together else found, regions)
+
+    def _in_order(
+        self, images: Sequence[ImageRef], keys: list[bytes | OSError], found: Outcome, regions: bool
+    ) -> Encoded:
+        result, kept = Encoded(torch.empty(0, 0), [], [], [], [], found.encoded), []
         for position, (key, image) in enumerate(zip(keys, images, strict=True)):
             if isinstance(key, OSError):
                 result.skipped.append(Skipped(image.path, str(key.strerror)))
@@ -141,21 +175,26 @@ class CachedBackbone:
             result.regions = self.layout.unpack(stacked_bytes(rows, self.layout.bytes_per_image))
         return result
 
-    def _compute(self, jobs: list[Job], store: FeatureStore | None, regions: bool) -> Outcome:
+    def _compute(
+        self, jobs: list[Job], store: FeatureStore | None, regions: bool, forecast: Forecast | None
+    ) -> Outcome:
         computed, unsaved, saved_at = Outcome(), Outcome(), time.monotonic()
         if not jobs:
             return computed
         size = self.backbone.batch_size if self.runtime.device.type == "cpu" else GPU_BATCH
-        batches = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        batches, pace = [jobs[start : start + size] for start in range(0, len(jobs), size)], progress.Pace(len(jobs))
+        threads = self._start_readers(jobs, size)
         try:
             with (
                 progress.track(f"Encoding with {self.backbone.name}", len(jobs), shown=store is not None) as advance,
-                closing(map_on_cores(self._encode_batch, batches)) as outcomes,
+                closing(map_on_cores(self._encode_batch, batches, threads)) as outcomes,
             ):
                 for outcome in outcomes:
                     computed.update(outcome, regions)
                     unsaved.update(outcome, store is not None)
-                    advance(len(outcome.vectors) + len(outcome.failures))
+                    advance(count := outcome.encoded + len(outcome.failures))
+                    if forecast and (seconds := pace.forecast(count)):
+                        forecast(seconds)
                     if store and time.monotonic() - saved_at > SAVE_EVERY_S:
                         self._save(unsaved, store)
                         unsaved, saved_at = Outcome(), time.monotonic()
@@ -164,30 +203,34 @@ class CachedBackbone:
                 self._save(unsaved, store)
         return computed
 
+    def _start_readers(self, jobs: list[Job], batch_size: int) -> int | None:
+        """Starts processes where they pay, and then says how many threads they feed."""
+        if type(self._reader) is Reader and (processes := reading_processes(self.runtime.device, len(jobs))):
+            first = (self._reader.one(*job) for job in jobs[:batch_size])
+            if (like := next((each for each in first if isinstance(each, Tensor)), None)) is not None:
+                self._reader = ParallelReader(self.backbone, like, processes, FED_THREADS, batch_size)
+        return None if type(self._reader) is Reader else FED_THREADS
+
     def _save(self, outcome: Outcome, store: FeatureStore) -> None:
         for space, rows in ((self.space, outcome.vectors), (self.region_space, outcome.regions)):
             if rows:
                 store.add_vectors(space, rows)
 
     def _encode_batch(self, jobs: list[Job]) -> Outcome:
-        inputs, outcome = {}, Outcome()
-        for key, image in jobs:
-            try:
-                inputs[key] = self._prepare(key, image)
-            except UnreadableImage as error:
-                outcome.failures[key] = str(error)
-            except OSError as error:
-                outcome.failures[key] = str(error.strerror)
-        if not inputs:
-            return outcome
-        features = self._forward(torch.stack(list(inputs.values())))
-        outcome.vectors = {key: row.numpy().tobytes() for key, row in zip(inputs, features[:, 0], strict=True)}
-        if self.layout:
-            views, packed = {key for key, image in jobs if image.view}, self.layout.compress(features[:, 1:]).packed()
-            rows = zip(inputs, packed, strict=True)
-            outcome.regions = {key: row.numpy().tobytes() for key, row in rows if key not in views}
+        with self._reader(jobs) as (keys, inputs, failures):
+            if not keys:
+                return Outcome(failures=failures)
+            features = self._forward(inputs)
+            outcome = Outcome(_by_key(keys, features[:, 0]), {}, failures, len(keys))
+            if self.layout:
+                regions = _by_key(keys, self.layout.compress(features[:, 1:]).packed())
+                outcome.regions = {key: regions[key] for key, image in jobs if key in regions and not image.view}
         return outcome
 
-    def _prepare(self, key: bytes, image: ImageRef) -> Tensor:
-        picture = load_keyed(key, image, self.backbone.size)
-        return self.backbone.augment(picture, random.Random(key)) if image.view else self.backbone.preprocess(picture)
+
+def _distinct(keys: list[bytes | OSError], images: Sequence[ImageRef]) -> list[Job]:
+    return list({key: image for key, image in zip(keys, images, strict=True) if isinstance(key, bytes)}.items())
+
+
+def _by_key(keys: list[bytes], rows: Tensor) -> dict[bytes, bytes]:
+    return {key: row.tobytes() for key, row in zip(keys, rows.numpy(force=True), strict=True)}

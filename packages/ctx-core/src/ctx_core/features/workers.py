@@ -12,14 +12,16 @@ Batch = TypeVar("Batch")
 Result = TypeVar("Result")
 
 
-def map_on_cores(work: Callable[[Batch], Result], batches: Sequence[Batch]) -> Generator[Result, None, None]:
-    """`map(work, batches)`, with each core on a batch of its own.
+def map_on_cores(
+    work: Callable[[Batch], Result], batches: Sequence[Batch], threads: int | None = None
+) -> Generator[Result, None, None]:
+    """`map(work, batches)`, with each core, or each of `threads`, on a batch of its own.
 
     One core decodes while another encodes, and none waits at the end of a layer for the others.
     """
     cores = torch.get_num_threads()
-    workers = max(1, min(cores, len(batches)))
-    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,))
+    workers = max(1, min(threads or cores, len(batches)))
+    pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(max(1, cores // workers),))
     submitted = (pool.submit(work, batch) for batch in batches)
     try:
         running = deque(itertools.islice(submitted, 2 * workers))

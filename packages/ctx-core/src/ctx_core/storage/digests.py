@@ -7,6 +7,7 @@ import stat
 import struct
 import time
 from collections.abc import Hashable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -20,7 +21,7 @@ from ctx_core.storage.store import FeatureStore
 
 Key = TypeVar("Key", bound=Hashable)
 DIGEST_BYTES = 16
-LARGE_BYTES = 1 << 24
+BLOCK_BYTES, PHOTO_BYTES, LARGE_BYTES = 1 << 16, 1 << 18, 1 << 24
 STAMP = struct.Struct("<QQqq")  # size, inode, and the times of the last write and the last change
 SETTLED_NS = 2_000_000_000  # a file this fresh could change again within the same tick of a coarse clock
 
@@ -32,7 +33,7 @@ def digest_of(content: bytes) -> bytes:
 
 def digest_of_open_file(file: IO[bytes]) -> bytes:
     hasher = hashlib.sha256()
-    while block := file.read(1 << 16):
+    while block := file.read(BLOCK_BYTES):
         hasher.update(block)
     return hasher.digest()[:DIGEST_BYTES]
 
@@ -59,26 +60,46 @@ def digest_files(paths: Sequence[str], store: FeatureStore) -> list[bytes | OSEr
     here = os.path.join(os.getcwd(), "")
     names = [os.fsencode(path if os.path.isabs(path) else here + path) for path in paths]
     known, now = store.digests(names), time.time_ns()
-    digests: list[bytes | OSError] = []
-    learned = []
+    digests: dict[bytes, bytes | OSError] = {}
+    unread: dict[bytes, os.stat_result] = {}
     for name in names:
         try:
             status = os.stat(name)
-            stamp = STAMP.pack(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
-            if (record := known.get(name, b"")).startswith(stamp):
-                digests.append(record[STAMP.size :])
-                continue
-            if not stat.S_ISREG(status.st_mode):
-                raise OSError(0, "not a regular file")
-            digest = (_remembered_digest if status.st_size > LARGE_BYTES else _read_digest)(name, stamp)
-            digests.append(digest)
-            if now - status.st_mtime_ns > SETTLED_NS:
-                learned.append((name, stamp, digest))
+            if (record := known.get(name, b"")).startswith(_stamp(status)):
+                digests[name] = record[STAMP.size :]
+            elif stat.S_ISREG(status.st_mode):
+                unread[name] = status
+            else:
+                digests[name] = OSError(0, "not a regular file")
         except OSError as error:
-            digests.append(error)
-    if learned:
-        store.add_digests(learned)
-    return digests
+            digests[name] = error
+    if unread:
+        digests |= _read_digests(unread)
+        settled = (name for name, status in unread.items() if now - status.st_mtime_ns > SETTLED_NS)
+        if rows := [(name, _stamp(unread[name]), own) for name in settled if isinstance(own := digests[name], bytes)]:
+            store.add_digests(rows)
+    return [digests[name] for name in names]
+
+
+def _stamp(status: os.stat_result) -> bytes:
+    return STAMP.pack(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _read_digests(files: dict[bytes, os.stat_result]) -> dict[bytes, bytes | OSError]:
+    """Photos are read by a thread a core. Small files are quicker one after another."""
+
+    def read(name: bytes) -> bytes | OSError:
+        try:
+            return (_remembered_digest if files[name].st_size > LARGE_BYTES else _read_digest)(
+                name, _stamp(files[name])
+            )
+        except OSError as error:
+            return error
+
+    photos = [name for name, status in files.items() if status.st_size > PHOTO_BYTES]
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        digests = dict(zip(photos, pool.map(read, photos), strict=True))
+    return digests | {name: read(name) for name in files if name not in digests}
 
 
 def _read_digest(name: bytes, stamp: bytes) -> bytes:

@@ -60,7 +60,8 @@ def group_copies(features: Tensor, labels: Tensor, digests: Sequence[bytes], ima
 
 def copies_across(features: Tensor, labels: Tensor, images: Sequence[ImageRef]) -> list[list[int]]:
     """The pairs of rows from different classes that are copies of each other."""
-    pairs, distances = _nearest(features, labels, torch.arange(len(labels)), 1)
+    asking = (labels != labels.mode().values).nonzero()[:, 0]  # every such pair has a row outside the largest class
+    pairs, distances = _nearest(features, labels, asking, NEIGHBOURS)
     pairs = pairs[distances.argsort(stable=True)[:CHEAP_PAIRS]].sort(1).values.unique(dim=0)
     return pairs[_comparer(images, labels)(pairs)].tolist()
 

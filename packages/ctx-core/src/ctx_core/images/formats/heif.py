@@ -43,11 +43,13 @@ def read(file: IO[bytes], size: int | None) -> Stored:
         image, info, orientation = loaded(image), image.info, 1
     if image.mode == "I;16":
         image = from_samples(np.asarray(image), 65535)
+    if (reduction := min(image.size) // size if size else 1) > 1:  # before colours are converted, which is slow
+        image = image.reduce(reduction)
     profile = info.get("icc_profile")
     for kind, content in properties:
         if kind == b"colr" and content[:4] == b"nclx" and not profile:
             image = from_cicp(image, *struct.unpack_from(">HH", content, 4))
-    return Stored(image, orientation, profile)
+    return Stored(image, orientation, profile, max(1, reduction))
 
 
 def _is_zeroed(code: bytes) -> bool:
