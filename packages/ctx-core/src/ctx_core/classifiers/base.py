@@ -66,6 +66,12 @@ class BaseClassifier(ABC):
         support, query = ctx_ops.standardize(support, query, labels >= 0)
         return self.multiclass(support, labels, query, ways)
 
+    def multiclass_by_rows(
+        self, features: Tensor, support: Tensor, labels: Tensor, query: Tensor, ways: Ways, standardize: bool = False
+    ) -> Tensor | None:
+        """As `multiclass`, for rows [B, S] and [B, Q] of features [N, D], if it can do without copies of them."""
+        return None
+
     def fit(self, support: Tensor, sides: Tensor) -> State:
         """What `score` needs besides the examples. It is computed once, and the concept's file keeps it."""
         return {}

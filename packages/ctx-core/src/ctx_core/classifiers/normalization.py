@@ -60,6 +60,11 @@ class _Standardized(_Normalized):
     def multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         return self.inner.standardized_multiclass(support, labels, query, ways)
 
+    def multiclass_by_rows(
+        self, features: Tensor, support: Tensor, labels: Tensor, query: Tensor, ways: Ways, standardize: bool = False
+    ) -> Tensor | None:
+        return self.inner.multiclass_by_rows(features, support, labels, query, ways, standardize=True)
+
 
 class _Transformed(_Normalized):
     def __init__(self, inner: BaseClassifier, norm: str, transform: Callable[[Tensor], Tensor]) -> None:

@@ -22,3 +22,10 @@ class Prototype(BaseClassifier):
 
     def standardized_multiclass(self, support: Tensor, labels: Tensor, query: Tensor, ways: Ways) -> Tensor:
         return ctx_ops.prototype_scores(support, labels, query, ways.size, standardize=True)
+
+    def multiclass_by_rows(
+        self, features: Tensor, support: Tensor, labels: Tensor, query: Tensor, ways: Ways, standardize: bool = False
+    ) -> Tensor | None:
+        if not features.is_cpu:
+            return None
+        return ctx_ops.prototype_scores_by_rows(features, support, labels, query, ways.size, standardize)

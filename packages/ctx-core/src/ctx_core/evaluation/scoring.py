@@ -15,12 +15,14 @@ from ctx_core.runtime import keep_freed_memory
 
 CHUNK_BYTES = {"cpu": 8 << 20, "cuda": 512 << 20}  # on a CPU, gathered features should still be in its cache
 MULTICLASS_CHUNK_BYTES = CHUNK_BYTES | {"cpu": 2 << 20}  # these are mostly queries, which are read only once
+SCORES_AT_ONCE = 1 << 20
 
 
 @torch.no_grad()
 def score_episodes(classifier: Classifier, features: Tensor, episodes: Episodes, name: str = "in use") -> Tensor:
     """Scores [E, Q] on the CPU, computed on the device of `features` [N, D]."""
-    scores = [classifier(*chunk) for chunk in _chunks(features, episodes, CHUNK_BYTES)]
+    chunks = _split(episodes, _fitting(features, episodes, CHUNK_BYTES), features.device)
+    scores = [classifier(*_gathered(features, *chunk)) for chunk in chunks]
     return checked_scores(name, torch.cat(scores), episodes.query.shape).float().cpu()
 
 
@@ -33,26 +35,39 @@ def classify_episodes(
     class_names: ClassNames | None = None,
 ) -> Tensor:
     """Each query's way [E, Q] on the CPU, computed on the device of `features` [N, D]."""
-    multiclass, chosen = with_defaults(classifier).multiclass, []
-    for support, labels, query, classes in _chunks(features, episodes, MULTICLASS_CHUNK_BYTES, episodes.classes):
-        ways = Ways(episodes.ways, class_names, classes) if class_names else Ways(episodes.ways)
-        scores = checked_scores(name, multiclass(support, labels, query, ways), (*query.shape[:2], ways.size))
-        chosen.append(scores.max(-1).indices)
+    classifier, chosen = with_defaults(classifier), []
+
+    def told(classes: Tensor) -> Ways:
+        return Ways(episodes.ways, class_names, classes) if class_names else Ways(episodes.ways)
+
+    size = max(1, SCORES_AT_ONCE // (episodes.query.shape[1] * episodes.ways))
+    for support, labels, query, classes in _split(episodes, size, features.device, episodes.classes):
+        scores = classifier.multiclass_by_rows(features, support, labels, query, told(classes))
+        if scores is None:
+            size = _fitting(features, episodes, MULTICLASS_CHUNK_BYTES)
+            chunks = zip(*(part.split(size) for part in (support, labels, query, classes)), strict=True)
+            scores = torch.cat(
+                [classifier.multiclass(*_gathered(features, *chunk), told(own)) for *chunk, own in chunks]
+            )
+        chosen.append(checked_scores(name, scores, (*query.shape, episodes.ways)).max(-1).indices)
     return torch.cat(chosen).cpu()
 
 
-def _chunks(
-    features: Tensor, episodes: Episodes, budget: dict[str, int], *more: Tensor
-) -> Iterator[tuple[Tensor, ...]]:
-    """Support, labels and query of a few episodes at a time, then their rows of `more`."""
-    keep_freed_memory()
+def _fitting(features: Tensor, episodes: Episodes, budget: dict[str, int]) -> int:
+    """How many episodes' features to gather at a time."""
     episode_bytes = (episodes.support.shape[1] + episodes.query.shape[1]) * features[0].nbytes
-    size = max(1, budget.get(features.device.type, 64 << 20) // episode_bytes)
-    parts = (
-        part.to(features.device).split(size) for part in (episodes.support, episodes.labels, episodes.query, *more)
-    )
-    for support, labels, query, *rest in zip(*parts, strict=True):
-        yield torch.embedding(features, support), labels.contiguous(), torch.embedding(features, query), *rest
+    return max(1, budget.get(features.device.type, 64 << 20) // episode_bytes)
+
+
+def _split(episodes: Episodes, size: int, device: torch.device, *more: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Support, labels and query of `size` episodes at a time, then their rows of `more`."""
+    keep_freed_memory()
+    parts = (episodes.support, episodes.labels, episodes.query, *more)
+    return zip(*(part.to(device).split(size) for part in parts), strict=True)
+
+
+def _gathered(features: Tensor, support: Tensor, labels: Tensor, query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return torch.embedding(features, support), labels.contiguous(), torch.embedding(features, query)
 
 
 def accuracy(scores: Tensor, episodes: Episodes) -> Estimate:
