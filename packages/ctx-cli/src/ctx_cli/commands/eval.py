@@ -50,7 +50,10 @@ def command(
     union: Annotated[int, Option(metavar="N", help="Make each way a union of N classes.")] = 1,
     class_names: Annotated[bool, Option("--class-names", help="With --ways: classifiers may read the names.")] = False,
     prompt: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="Has {} for a name. Repeat to average.  [default: a photo of {}]")
+        list[str] | None,
+        Option(
+            metavar="TEXT", help="Has {} for a name. Repeat to average.  [default: {}, a photo of {}, a photo of a {}]"
+        ),
     ] = None,
     flip: Annotated[
         list[str] | None, Option(metavar="K", help="Wrong labels a side. Repeat it, or give a range such as 0-2.")

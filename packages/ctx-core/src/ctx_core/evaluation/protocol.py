@@ -11,7 +11,7 @@ from ctx_core.errors import CtxError
 MAX_EPISODES, MAX_SHOTS = 1_000_000, 1000
 MAX_DRAWS = 10_000_000  # episodes times shots: a split's episodes are held in memory
 WAY_SHOTS, UNION_SHOTS = 5, 2  # the defaults: a way, and a class of a union
-PROMPTS = ("a photo of {}",)
+PROMPTS = ("{}", "a photo of {}", "a photo of a {}")
 Shots = tuple[int, int]
 
 
