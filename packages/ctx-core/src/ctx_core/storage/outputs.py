@@ -76,7 +76,7 @@ def check_apart(
     paths = (given for given in inputs if isinstance(given, str | Path))
     existing = {flag: path for flag, path in files.items() if path and os.path.isfile(path)}
     for given, (flag, path) in itertools.product(paths, existing.items()):
-        if _same(path, given) or _is_read_from(_real(path), _real(given)):
+        if _same(path, given) or (os.path.isdir(given) and _is_read_from(_real(path), _real(given))):
             raise CtxError(f"{flag} {path} is also an input. Choose another name.")
 
 

@@ -35,4 +35,4 @@ class Boundary(NamedTuple):
 
 def closeness(products: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
     """exp(-|a - b|^2 / 2) from the products a . b [B, M, N] and the squared lengths [B, M] and [B, N]."""
-    return (products - rows[:, :, None] / 2 - columns[:, None] / 2).clamp(-60, 0).exp()
+    return (products - rows[:, :, None] / 2).sub_(columns[:, None] / 2).clamp_(-60, 0).exp_()

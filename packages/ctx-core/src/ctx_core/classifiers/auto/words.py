@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from ctx_core.backbones import Backbone
 from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.auto.vocabulary import text_features, vocabulary, vocabulary_features
+from ctx_core.classifiers.linear_algebra import products
 from ctx_core.runtime import Runtime
 
 WHITENING_FLOOR = 2.0  # in mean variances; directions in which the words vary more than this are damped
@@ -60,9 +61,9 @@ class Words:
 
     def evidence(self, unit_support: Tensor, sides: Sides) -> Evidence:
         """log weight = log prior + CONTRAST * t + PRESENCE * the positives' mean projection, on support [B, S, D]."""
-        projections = unit_support @ self.directions.T  # [B, S, V]
+        projections = products(unit_support, self.directions)  # [B, S, V]
         means = sides.share @ projections  # [B, 2, V]
-        readings = (projections - means.mean(1, keepdim=True)) * sides.kept[..., None]
+        readings = projections.sub_(means.mean(1, keepdim=True)).mul_(sides.kept[..., None])
         squares = readings.square()
         unit = (sides.balance @ squares).mean(-1).sqrt().clamp_min(1e-6)
         half_gap = (means[:, 0] - means[:, 1]) / 2 / unit
@@ -72,7 +73,7 @@ class Words:
         t = effect * sides.count.reciprocal().sum(1, keepdim=True).rsqrt()
         presence = means[:, 0] / unit
         log_weight = self.log_prior + CONTRAST * t + PRESENCE * presence
-        return Evidence(readings / unit[..., None], unit, effect, presence, log_weight)
+        return Evidence(readings.div_(unit[..., None]), unit, effect, presence, log_weight)
 
     def best_names(self, unit_support: Tensor, sides: Sides, count: int) -> list[list[str]]:
         evidence = self.evidence(unit_support, sides)
