@@ -155,13 +155,14 @@ def tune_kernels() -> None:
 
 
 def make_words() -> None:
-    backbone = load_backbone(DEFAULT_BACKBONE)
-    features = vocabulary.text_features(backbone, vocabulary.vocabulary().sentences, Runtime.choose())
     for outdated in vocabulary.PACKAGE.glob("words-*.safetensors"):
         outdated.unlink()
-    path = vocabulary.PACKAGE / vocabulary.file_name(backbone)
-    info = {"backbone": backbone.name, "fingerprint": backbone.fingerprint()}
-    storage.write_tensors(path, vocabulary.KIND, vocabulary.compress(features), info)
+    default = load_backbone(DEFAULT_BACKBONE)
+    for backbone in default, default.glance():
+        features = vocabulary.text_features(backbone, vocabulary.vocabulary().sentences, Runtime.choose())
+        path = vocabulary.PACKAGE / vocabulary.file_name(backbone)
+        info = {"backbone": backbone.name, "fingerprint": backbone.fingerprint()}
+        storage.write_tensors(path, vocabulary.KIND, vocabulary.compress(features), info)
 
 
 if __name__ == "__main__":

@@ -146,3 +146,22 @@ def test_two_machines_match_one_process_even_after_a_kill(start, photos, tmp_pat
         monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / f"machine-{rank}" / "cache"))
         with FeatureStore() as store:
             assert dict(store.contents())["pixels (fp32)"] == 72
+
+
+def test_ranks_share_a_search_and_agree_with_one_process(start, photos, tmp_path, empty_cache):
+    prelude = """
+import os
+from ctx_core.concepts import batches, searching
+batches.BATCH, batches.SAMPLE, score = 20, 40, searching.ConceptSearch.__call__
+def counted(self, features, digests):
+    print(len(digests), file=open(f"scored-{os.environ.get('RANK')}", "a"))
+    return score(self, features, digests)
+searching.ConceptSearch.__call__ = counted
+"""
+    (tmp_path / "broken.png").write_bytes(b"\x89PNG")
+    search = "find", photos, "broken.png", "--pos", photos / "dots" / "00.png", "--backbone", "pixels", "--json"
+    code, shared, err = finish(start(*search, "--link-to", "found", "--out", "dots.ctx", prelude=prelude, ranks=2))
+    assert code == 0 and err.count("Wrote dots.ctx") == err.count("Linked") == 1, err
+    assert shared == finish(start(*search, prelude=prelude))[1]
+    scored = [sum(map(int, (tmp_path / f"scored-{rank}").read_text().split())) for rank in (0, 1, None)]
+    assert scored == [80, 64, 144]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 
 from ctx_core import Backbone, CtxError
-from ctx_core.classifiers import normalized
+from ctx_core.classifiers import linear_algebra, normalized
 from ctx_core.classifiers.auto import Auto, process, vocabulary, words
 from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.svm import SVM
@@ -173,8 +173,10 @@ def test_text_is_encoded_once_and_again_if_its_file_is_damaged(empty_cache):
     assert (first * exact).sum(1).min() > 0.999
 
 
-def test_packaged_text_features_belong_to_this_vocabulary():
-    [path] = vocabulary.PACKAGE.glob("words-*.safetensors")
+@pytest.mark.parametrize("which", ["the default backbone's", "its glance's"])
+def test_packaged_text_features_belong_to_this_vocabulary(which):
+    default, glance = sorted(vocabulary.PACKAGE.glob("words-*.safetensors"), key=lambda path: -path.stat().st_size)
+    path = glance if "glance" in which else default
     tensors, info = vocabulary.storage.read_tensors(path, vocabulary.KIND)
     assert len(tensors["levels"]) == len(SENTENCES) == len(set(SENTENCES))
     backbone = Reader()
@@ -194,3 +196,17 @@ def test_cuda_agrees_with_the_cpu(auto):
     got = auto(support.cuda(), labels.cuda(), query.cuda())
     assert got.is_cuda
     torch.testing.assert_close(got.cpu(), auto(support, labels, query), atol=5e-3, rtol=5e-3)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_thousands_of_supports_get_the_answer_of_the_plain_inverse(auto, monkeypatch, copies):
+    support, labels, query, _ = episodes(1, 150, 1200, gap=2)
+    if copies:
+        support[0, 500:] = support[0, 500] + 1e-3 * support[0, 500:]
+    labels[0, -20:] = -1
+    blocked = auto(support, labels, query)
+    for module in process, linear_algebra:
+        monkeypatch.setattr(module, "MANY", 10**6)
+    plain = auto(support, labels, query)
+    assert not torch.equal(blocked, plain) and torch.corrcoef(torch.cat([blocked, plain]))[0, 1] > 0.9999
+    assert 0.7 < blocked.std() / plain.std() < 1.1 and ((blocked > 0) == (plain > 0)).float().mean() > 0.9

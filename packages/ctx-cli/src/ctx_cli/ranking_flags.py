@@ -17,6 +17,7 @@ from ctx_cli.options import Force, Json, ReportFile
 from ctx_cli.render import pipes
 from ctx_cli.render.status import note
 from ctx_cli.render.text import show_skipped
+from ctx_core import distributed
 from ctx_core.errors import CtxError
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ Library = Annotated[
 Prior = Annotated[
     float | None, Option("--prior", metavar="SHARE", help="The share of positives you expect, such as 0.02.")
 ]
+Quick = Annotated[
+    bool, Option("--quick", help="On a new library: glance at everything, and look closely where it matters.")
+]
 Threshold = Annotated[
     float | None, Option("--threshold", metavar="P", help="The probability that makes a match, such as 0.9.")
 ]
@@ -38,7 +42,9 @@ Threshold = Annotated[
 
 def read_library(arguments: list[str]) -> list[Path]:
     """The paths that a `Library` argument stands for."""
-    listed = _listed_on_stdin() if STREAM in arguments else []
+    listed = (
+        distributed.from_first_rank([] if distributed.rank() else _listed_on_stdin()) if STREAM in arguments else []
+    )
     return [Path(path) for argument in arguments for path in (listed if argument == STREAM else [argument])]
 
 
@@ -90,6 +96,8 @@ class Outputs:
 
     def write(self, ranking: "Ranking", command: str, name: str) -> None:
         """`name` says what was looked for. It titles the report, and is the keyword of a yes-or-no concept."""
+        if distributed.rank():
+            return
         for done in self.write_files(ranking, command, name):
             note(done)
         show_skipped(ranking.skipped)

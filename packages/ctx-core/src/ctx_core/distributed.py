@@ -1,10 +1,15 @@
 """This process's place under `torchrun`. Alone, it is rank 0 of 1."""
 
 import atexit
+import itertools
 import os
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Job = TypeVar("Job")
+PATIENCE = timedelta(hours=6)  # a slow CPU may encode a batch for longer than torch would wait
 
 
 def rank() -> int:
@@ -29,7 +34,7 @@ def connect() -> None:
     if world_size() > 1 and not dist.is_initialized():
         from torch import cuda
 
-        dist.init_process_group("cpu:gloo,cuda:nccl" if cuda.is_available() else "gloo")
+        dist.init_process_group("cpu:gloo,cuda:nccl" if cuda.is_available() else "gloo", timeout=PATIENCE)
         atexit.register(dist.destroy_process_group)
 
 
@@ -48,3 +53,11 @@ def gather(value: T) -> list[T]:
 def from_first_rank(value: T) -> T:
     """Rank 0's `value`, on every rank."""
     return gather(value if rank() == 0 else None)[0]  # type: ignore[return-value]
+
+
+def in_turns(work: Callable[[Job], T], jobs: Iterable[Job]) -> Iterator[T]:
+    """`map(work, jobs)` on every rank, each of which does only its share. All must have the same jobs."""
+    remaining = iter(jobs)
+    while turn := list(itertools.islice(remaining, world_size())):
+        for results in gather([work(job) for job in turn[rank() : rank() + 1]]):
+            yield from results

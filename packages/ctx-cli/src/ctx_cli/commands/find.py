@@ -7,7 +7,7 @@ from typer import Option
 
 import ctx_core
 from ctx_cli.options import BackboneName, Device, Negatives, Positives, Precision, Text
-from ctx_cli.ranking_flags import Library, Outputs, Prior, Threshold, read_library, with_outputs
+from ctx_cli.ranking_flags import Library, Outputs, Prior, Quick, Threshold, read_library, with_outputs
 from ctx_cli.render.status import note
 
 SEVERAL = ("--pos", "--neg")
@@ -20,6 +20,7 @@ def command(
     pos: Positives = None,
     neg: Negatives = None,
     out: Annotated[Path | None, Option(metavar="CONCEPT", help="Also keep the concept, such as dogs.ctx.")] = None,
+    quick: Quick = False,
     threshold: Threshold = None,
     prior: Prior = None,
     backbone: BackboneName = None,
@@ -38,6 +39,7 @@ def command(
         neg=neg,
         out=out,
         force=outputs.force,
+        quick=quick,
         threshold=threshold,
         prior=prior,
         backbone=backbone,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 import ctx_core
 import ctx_logic
 from ctx_cli.options import Alone, Device, Precision
-from ctx_cli.ranking_flags import Library, Outputs, Prior, Threshold, read_library, with_outputs
+from ctx_cli.ranking_flags import Library, Outputs, Prior, Quick, Threshold, read_library, with_outputs
 
 
 @with_outputs
@@ -19,6 +19,7 @@ def command(
     library: Library,
     rule: Annotated[str | None, Option(metavar="FORMULA", help='Such as "cycling and not sitting".')] = None,
     alone: Alone = False,
+    quick: Quick = False,
     threshold: Threshold = None,
     prior: Prior = None,
     backbone: Annotated[str | None, Option(metavar="NAME|RUN", help="The concept's encoder, if it has moved.")] = None,
@@ -35,6 +36,7 @@ def command(
         predictor,
         paths,
         alone=alone,
+        quick=quick,
         threshold=threshold,
         prior=prior,
         backbone=backbone,

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from ctx_core import distributed
 from ctx_core.backbones import Backbone
 from ctx_core.concepts.files import CONCEPT_FILE
 from ctx_core.concepts.learning import learn
@@ -22,6 +23,7 @@ def find(
     neg: Data | None = None,
     out: str | Path | None = None,
     force: bool = False,
+    quick: bool = False,
     threshold: float | None = None,
     prior: float | None = None,
     backbone: str | Path | Backbone | None = None,
@@ -39,8 +41,10 @@ def find(
         log.warning("The %s example %s looks %s.", suspect.label, suspect.path, suspect.looks_like)
     if concept.names and not text:
         log.info("The examples look like: %s.", ", ".join(concept.names))
-    ranking = predict(concept, *images, threshold=threshold, prior=prior, device=device, precision=precision)
+    ranking = predict(
+        concept, *images, quick=quick, threshold=threshold, prior=prior, device=device, precision=precision
+    )
     ranking.skipped = list(dict.fromkeys(review.skipped + ranking.skipped))
-    if out:
+    if out and distributed.rank() == 0:
         concept.save(out, force=force)
     return ranking

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from ctx_core import distributed
 from ctx_core.backbones import Backbone, BackboneId
 from ctx_core.classifiers.auto.classifier import NAMES
 from ctx_core.classifiers.auto.vocabulary import vocabulary
@@ -21,6 +22,7 @@ from ctx_core.concepts.fitting import fitted
 from ctx_core.concepts.listing import Listing, list_examples
 from ctx_core.concepts.review import Review
 from ctx_core.concepts.searching import ConceptSearch, context_for, query_for
+from ctx_core.concepts.sources import Sources
 from ctx_core.concepts.words import word_features, word_space
 from ctx_core.datasets.base import Embedded
 from ctx_core.datasets.inputs import Data, as_paths
@@ -30,7 +32,7 @@ from ctx_core.regions import Features, RegionLayout
 from ctx_core.resolve.classifiers import DEFAULT_CLASSIFIER, Choice, StoredClassifier, load_classifiers
 from ctx_core.resolve.fingerprints import check_fingerprint
 from ctx_core.resolve.predictors import find_backbones
-from ctx_core.runtime import Runtime
+from ctx_core.runtime import Runtime, keep_freed_memory
 from ctx_core.search.alone import fit_alone
 from ctx_core.search.finders import WORTH_KEEPING
 from ctx_core.storage.outputs import check_apart
@@ -63,6 +65,7 @@ def learn(
     that is there, and `force` replaces a file that is not a concept.
     """
     runtime = Runtime.choose(device, precision)
+    keep_freed_memory()
     if out:
         CONCEPT_FILE.check(Path(out), force)
     if add and not out:
@@ -99,12 +102,11 @@ def learn(
     else:
         concept.class_names = {SIDES[1]: likely_names(concept, runtime)}
     if library is not None:
-        _remember(
-            concept, review, Stream([library], concept.backbones, [encoder], runtime, concept.reads_regions), runtime
-        )
+        stream = Stream(Sources([library]), concept.backbones, [encoder], runtime, concept.reads_regions)
+        _remember(concept, review, stream, runtime)
     elif earlier and earlier.remembered:
         log.warning("The concept no longer keeps a library's context. Give `library` again to renew it.")
-    if out:
+    if out and distributed.rank() == 0:
         concept.save(out, force=force)
     return concept
 
@@ -173,7 +175,7 @@ def likely_names(concept: Concept, runtime: Runtime) -> list[str]:
 def _remember(concept: Concept, review: Review, library: Stream, runtime: Runtime) -> None:
     """Searches the library, and keeps its context and the verdict."""
     search = ConceptSearch(concept, context_for(concept, library.sample()[0], runtime), runtime)
-    columns = [(search(batch.features, batch.digests).scores, batch.starts) for batch in library]
+    columns = [(scored.scores, batch.starts) for batch, scored in library.map(search)]
     scores, starts = map(torch.cat, zip(*columns, strict=True))
     for label, finder, curve in zip(concept.sought, search.finders, search.curves(scores), strict=True):
         if kept := finder.remembered(curve):

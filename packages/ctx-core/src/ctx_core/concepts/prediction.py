@@ -4,16 +4,20 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from ctx_core.backbones import Backbone
 from ctx_core.concepts.batches import Stream
 from ctx_core.concepts.concept import Concept, load_concept
 from ctx_core.concepts.decisions import AT_ONCE, Decisions, Wishes, decide, labels_of, verdict_on
+from ctx_core.concepts.quick import glance_for, looked_at_quickly
 from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.sets import ConceptSet, load_concepts
 from ctx_core.concepts.uncertainty import sketch, worth_labelling
 from ctx_core.datasets.inputs import Data
-from ctx_core.predictors import Predictor, side_by_side
+from ctx_core.errors import CtxError
+from ctx_core.predictors import Predictor, Scored, side_by_side
+from ctx_core.regions import Features
 from ctx_core.resolve.models import load_run
 from ctx_core.resolve.predictors import RunPredictor
 from ctx_core.runtime import Runtime, keep_freed_memory
@@ -29,6 +33,7 @@ def predict(
     concept: Source,
     *images: Data,
     alone: bool = False,
+    quick: bool = False,
     threshold: float | None = None,
     prior: float | None = None,
     backbone: str | Path | Backbone | None = None,
@@ -39,23 +44,33 @@ def predict(
 
     `concept` is a concept or its file, a folder of them, a run, or any other `Predictor`, such as a rule.
     `threshold` is the probability above which an image matches. `prior` is the share of the images that you expect to
-    be positive. Both are estimated unless given. `backbone` finds an encoder that has moved.
+    be positive. Both are estimated unless given. `backbone` finds an encoder that has moved. With `quick`, a
+    cheaper encoder sees the new images first, and the full one only those that could match.
     """
     runtime, wishes = Runtime.choose(device, precision), Wishes(prior, threshold)
     predictor = load_predictor(concept, runtime)
     wishes.check(predictor)
+    if quick and alone:
+        raise CtxError("`quick` learns from the library, which `alone` forbids. Give one of them.")
     stream = Stream.of(predictor, images, backbone, runtime)
     keep_freed_memory()
+    if quick:
+        stream = looked_at_quickly(stream, predictor, wishes)
+    elif not alone and glance_for(stream):
+        stream.advice = " With `quick` this one takes less than half as long, and may miss a few matches."
     search = predictor.search(None if alone else stream.sample, runtime)
+
+    def score(features: list[Features], digests: list[bytes]) -> tuple[Scored, Tensor, Tensor]:
+        vectors = side_by_side(features)
+        unfamiliar = predictor.out_of_distribution(vectors.to(runtime.device))
+        return search(features, digests), unfamiliar.cpu(), sketch(vectors)
 
     ranking = Ranking(labels_of(predictor), yes_or_no=predictor.even_odds is not None)
     scores, sketches, digests, starts = Column(), Column(), Column(), Column()
-    for batch in stream:
-        scored, vectors = search(batch.features, batch.digests), side_by_side(batch.features)
-        unfamiliar = predictor.out_of_distribution(vectors.to(runtime.device))
-        ranking.add(batch.images, batch.digests, Decisions.pending(len(vectors)), unfamiliar, scored.boxes)
+    for batch, (scored, unfamiliar, sketched) in stream.map(score):
+        ranking.add(batch.images, batch.digests, Decisions.pending(len(sketched)), unfamiliar, scored.boxes)
         scores.add(scored.scores)
-        sketches.add(sketch(vectors))
+        sketches.add(sketched)
         digests.add(pack_digests(batch.digests))
         starts.add(batch.starts)
 
@@ -68,7 +83,7 @@ def predict(
     doubtful = worth_labelling(decisions.margin, sketches.read(), digests.read(), set(predictor.digests))
     ranking.label_next = [ranking.at(row) for row in doubtful]
     ranking.verdict = verdict_on(decisions, judge, starts.read())
-    ranking.skipped, ranking.library = stream.skipped, stream.folders
+    ranking.skipped, ranking.library = stream.skipped, stream.sources.folders
     return ranking
 
 
