@@ -11,6 +11,7 @@ def ctx_backbones() -> dict[str, Factory]:
         "resnet12": lazy(f"{RESNET}:ResNet12Backbone", "SVM-Mimic's encoder of drawings, untrained"),
         "resnet12-narrow": lazy(f"{RESNET}:NarrowResNet12Backbone", "A narrow one at 128 px, untrained"),
         "figures": lazy(FIGURES, "Our encoder of drawings, one figure at a time, untrained"),
+        "figures-light": lazy(FIGURES, "A smaller one for short runs, untrained", 48, 32),
         "figures-wide": lazy(FIGURES, "A larger one for long runs, untrained", 64, 96, 512),
         "geometry": lazy("ctx_bongard.induction.geometry:Geometry", "Named measurements of a drawing's objects"),
     }

@@ -42,7 +42,9 @@ class EpisodeTrainer(Trainer[Any]):
 
     def backbone(self, job: Job[Any]) -> Backbone | None:
         """None stands for the backbone that made the data's features, or else the default one."""
-        return load_backbone(job.backbone or DRAWING_RECIPES[job.preset][0])
+        return load_backbone(
+            job.backbone or ("figures-light" if job.settings.light else DRAWING_RECIPES[job.preset][0])
+        )
 
     def objective(self, job: Job[Any], channels: int, source: Source) -> nn.Module:
         """The encoder's loss."""

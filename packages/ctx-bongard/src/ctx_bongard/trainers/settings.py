@@ -23,6 +23,9 @@ class EncoderSettings(LoopSettings):
     episodes: int = setting(2000, "Test episodes a split, for class folders.", minimum=1)
     losses: Literal["paper", "ours"] = setting("paper", "An encoder's loss: contrastive, or ours with side tasks.")
     optimizer: Literal["adamw", "muon"] = setting("adamw", "Muon suits short runs from random weights.")
+    light: bool = setting(
+        False, "Unless a backbone is given, train figures-light, which takes half the time of figures."
+    )
     workers: int | None = setting(None, "Processes that prepare an encoder's images. Default: by the cores.", minimum=0)
     shapes: Path | None = setting(None, "Without DATA: a folder of Bongard-LOGO's shape tables, instead of our shapes.")
     scenes: float = setting(0.0, "Without DATA: the share of problems on size, count or layout.", minimum=0, maximum=1)
@@ -58,7 +61,7 @@ class MimicSettings(EncoderSettings):
 
 OURS = {"batch_size": 8, "learning_rate": 3e-3, "losses": "ours", "optimizer": "muon", "validations": 5}
 DRAWING_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {  # by preset, the default backbone and the settings
-    "default": ("figures", OURS | {"steps": 1200, "scenes": 0.2}),
+    "default": ("figures", OURS | {"steps": 1200, "scenes": 0.2, "light": True}),
     "long": ("figures-wide", OURS | {"steps": 3500, "batch_size": 32, "scenes": 0.3}),
     "narrow": ("resnet12-narrow", OURS | {"steps": 1200}),
     "paper": ("resnet12", {"steps": 500_000, "batch_size": 2, "learning_rate": 5e-5, "weight_decay": 1e-4}),
