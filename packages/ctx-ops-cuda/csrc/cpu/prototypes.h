@@ -98,11 +98,15 @@ class Scorer {
     for (Index r = 0; r < smaller<Index>(kTileRows, table.Q - q); ++r) {
       const T* query = queries_[first + q + r];
       Wide squares{};
-      for (Index i = 0; i < columns_; ++i) {
-        const Wide x = load<Wide>(query + i * kWide, a_.D - i * kWide);
-        const Wide z = tile_[i * kTileRows + r] = a_.standardize ? moments_[i].standardized(x) : x;
-        squares = squares + z * z;
-      }
+      const auto copy = [&](auto transformed) {
+        for (Index i = 0; i < columns_; ++i) {
+          const Wide z = transformed(i, load<Wide>(query + i * kWide, a_.D - i * kWide));
+          squares = squares + z * z;
+          store(reinterpret_cast<float*>(tile_ + i * kTileRows + r), z, kWide);
+        }
+      };
+      if (a_.standardize) copy([&](Index i, Wide x) { return moments_[i].standardized(x); });
+      else copy([](Index, Wide x) { return x; });
       table.query(q + r) = total(squares);
     }
   }
@@ -118,8 +122,11 @@ class Scorer {
 #pragma GCC unroll 1
         for (int part = 0; part < 4; ++part) {
           CTX_UNROLL
-          for (int j = 0; j < kTileRows * N; ++j)
-            dots[j / N][j % N] += tile_[i * kTileRows + j / N].items[part] * prototypes(i)[c + j % N].items[part];
+          for (int r = 0; r < kTileRows; ++r) {
+            const Vec z = in_register(tile_[i * kTileRows + r].items[part]);
+            CTX_UNROLL
+            for (int k = 0; k < N; ++k) dots[r][k] += z * prototypes(i)[c + k].items[part];
+          }
         }
       }
       CTX_UNROLL

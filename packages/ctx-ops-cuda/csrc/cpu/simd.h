@@ -199,6 +199,14 @@ CTX_INLINE void transpose(Vec (&rows)[N]) {
   }
 }
 
+// Keeps a compiler from loading a value again for each use.
+CTX_INLINE Vec in_register(Vec x) {
+#ifdef __AVX2__
+  asm("" : "+v"(x));
+#endif
+  return x;
+}
+
 CTX_INLINE bool any(bool flag) { return flag; }
 
 CTX_INLINE bool any(Ints mask) {
