@@ -99,6 +99,11 @@ def compare(benchmark, request) -> Comparison:
     return Comparison(benchmark, clock, lambda result: results.append({"name": name, **result}))
 
 
+@pytest.fixture
+def empty_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("CTX_CACHE_DIR", str(tmp_path / ".cache"))
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("gpu") and "compare" in item.fixturenames:

@@ -27,6 +27,15 @@ def workload(with_words, device):
     return auto, torch.randn(1000, WIDTH, device=device), sampler.episodes(EPISODES, (6, 6), torch.Generator()), words
 
 
+def bare_process(support, labels, query):
+    """No words, gate or calibration."""
+    mean = support.mean(1, keepdim=True)
+    gain = ((support - mean).square().mean(1, keepdim=True) * WIDTH).rsqrt()
+    support, query = (support - mean) * gain, (query - mean) * gain
+    among, towards = ((-torch.cdist(x, support).square() / 2).exp() for x in (support, query))
+    return (towards @ torch.linalg.solve(among + 0.4 * torch.eye(12), 2.0 * labels[..., None] - 1))[..., 0]
+
+
 @pytest.mark.parametrize("with_words", [False, True], ids=["features", "words"])
 def test_auto(compare, with_words):
     auto, features, episodes, words = workload(with_words, "cpu")
@@ -48,8 +57,10 @@ def test_auto(compare, with_words):
     }
     share = PEER_EPISODES / EPISODES
     peers = {
-        f"scikit-learn {name}": compare.time(lambda m=model: one_by_one(m)) / share for name, model in models.items()
+        f"scikit-learn {name} loop": compare.time(lambda m=model: one_by_one(m)) / share
+        for name, model in models.items()
     }
+    peers["batched torch: a bare Gaussian process"] = lambda: score_episodes(bare_process, features, episodes)
     limit = 12 * compare.time(lambda: features @ words.directions.T) if with_words else None  # projecting the supports
     compare(lambda: score_episodes(auto, features, episodes), peers, limit=limit, items=EPISODES)
 

@@ -40,6 +40,14 @@ JOBS = {  # the command line and the Python call, for `n` times the usual size
         "learn --pos photos/0/few --neg photos/1/few --backbone pixels --out learned.ctx",
         lambda n: ctx_core.learn("photos/0/few", "photos/1/few", backbone="pixels"),
     ),
+    "find": (
+        "find photos --pos photos/0/few --backbone pixels",
+        lambda n: ctx_core.find("photos", pos="photos/0/few", backbone="pixels"),
+    ),
+    "eval_ways": (
+        "eval photos --backbone pixels --ways 5 --shots 5 --episodes {n}000",
+        lambda n: ctx_core.evaluate("photos", backbone="pixels", protocol=Protocol([5], episodes=1000 * n, ways=5)),
+    ),
     "predict": (
         "predict concept.ctx photos",
         lambda n: ctx_core.predict("concept.ctx", "photos"),

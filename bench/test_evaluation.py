@@ -6,11 +6,31 @@ import numpy as np
 import pytest
 import torch
 from sklearn.svm import SVC
+from torch.nn import functional as F
 
 import ctx_core
+import ctx_ops
 from ctx_core import Classes, Embedded, ImageRef, Protocol
 
 EPISODES, PEER_EPISODES, CLASSES, IMAGES = 10_000, 300, 20, 2000
+
+
+def batched_torch(features, classifier, batch):
+    truth, correct = torch.arange(8) < 4, 0
+    for _ in range(EPISODES // batch):
+        concept, others = torch.randint(CLASSES, (batch, 1)), torch.randint(1, CLASSES, (batch, 10))
+        images = torch.rand(2, batch, IMAGES // CLASSES).topk(10).indices * CLASSES
+        rows = torch.stack([images[0] + concept, images[1] + (concept + others) % CLASSES], 1)
+        support, query = (F.embedding(part.flatten(1), features) for part in rows.split([6, 4], 2))
+        mean = support.mean(1, keepdim=True)
+        gain = 1 / ((support.sub_(mean).square().sum(1, keepdim=True) / 11).sqrt() + 1e-4)
+        support, query = support.mul_(gain), query.sub_(mean).mul_(gain)
+        if classifier == "svm":
+            w, b = ctx_ops.reference.svm_fit(support, (torch.arange(12) < 6).long().expand(batch, -1))
+        else:  # standardized, the two means are opposite
+            w, b = support[:, :6].sum(1), torch.zeros(batch)
+        correct += (((query @ w[..., None])[..., 0] + b[:, None] > 0) == truth).sum()
+    return 100 * correct.item() / (8 * EPISODES)
 
 
 def scikit_learn_loop(features, labels):
@@ -49,11 +69,15 @@ def test_evaluation(compare, classifier, channels):
     names = list(map(str, range(IMAGES)))
     dataset = Embedded(list(map(ImageRef, names)), layout, features=features, digests=list(map(str.encode, names)))
     name, peer = {
-        "prototype": ("easyfsl", lambda: easyfsl_loop(features, labels)),
+        "prototype": ("easyfsl loop", lambda: easyfsl_loop(features, labels)),
         "svm": ("scikit-learn loop", lambda: scikit_learn_loop(features.numpy(), labels.numpy())),
     }[classifier]
-    compare(
-        lambda: ctx_core.evaluate(dataset, [classifier], protocol=Protocol(episodes=EPISODES), device="cpu"),
-        {name: compare.time(peer) * EPISODES / PEER_EPISODES},
-        items=EPISODES,
+    peers = {
+        "batched torch": lambda: batched_torch(features, classifier, 500 if classifier == "svm" else 100),
+        name: compare.time(peer) * EPISODES / PEER_EPISODES,
+    }
+    protocol = Protocol(episodes=EPISODES)
+    ours = compare(
+        lambda: ctx_core.evaluate(dataset, [classifier], protocol=protocol, device="cpu"), peers, items=EPISODES
     )
+    assert ours.accuracy(classifier).value == pytest.approx(peers["batched torch"](), abs=1)

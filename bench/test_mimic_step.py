@@ -1,7 +1,6 @@
 """Training SVM-Mimic at the paper's size: 1,024 channels, six blocks, 16 episodes a step, dropout and noise."""
 
 import itertools
-import random
 
 import numpy as np
 import pytest
@@ -16,6 +15,7 @@ from ctx_bongard.trainers.settings import MimicSettings, paper_recipe
 from ctx_bongard.trainers.sources.stored import StoredSource
 from ctx_bongard.trainers.task import EpisodeTask
 from ctx_core import Runtime
+from ctx_core.training.graphs import GraphedStep
 from ctx_core.training.loop import step_seed, stepper
 
 WIDTH, BATCH, STEPS = 1024, 16, 10  # ten steps keep each number of supports twice, for ours and the peer alike
@@ -50,23 +50,42 @@ class PlainMimic(nn.Module):
         return self.head(x[:, -1])
 
 
-def plain_steps(features, device):
-    model, features = PlainMimic().to(device), features.to(device)
+def plain_steps(runtime):
+    """At our precision (fp32 for int16), with a fused optimiser and no teacher to fit; on a GPU, as CUDA graphs."""
+    device, on_gpu = runtime.device, runtime.device.type == "cuda"
+    model, sides = PlainMimic().to(device), torch.randn(BATCH, 2, 6, WIDTH, device=device)
+    optimizer = torch.optim.AdamW(model.parameters(), 5e-5, fused=True, capturable=on_gpu)
+    target = torch.randn(BATCH, WIDTH + 1, device=device)
+
+    def update(step):
+        optimizer.zero_grad()
+        with torch.autocast(
+            device.type, enabled=runtime.precision == "bf16", dtype=torch.bfloat16, cache_enabled=False
+        ):
+            rule = model(sides[:, :, : 2 + step % 5])
+        (loss := (1 - F.cosine_similarity(rule.float(), target)).mean()).backward()
+        optimizer.step()
+        return loss.detach()
+
+    by_count = [GraphedStep(update) if on_gpu else update for _ in range(5)]
+    for step in range(20 * on_gpu):
+        by_count[step % 5](step)
+    return lambda: [by_count[step % 5](step) for step in range(STEPS)]
+
+
+def first_try():
+    """In fp32, with torch's default optimiser and a scikit-learn teacher for each episode."""
+    model, sides = PlainMimic(), torch.randn(BATCH, 2, 7, WIDTH)
     optimizer = torch.optim.AdamW(model.parameters(), 5e-5)
 
-    def steps():
-        for step in range(STEPS):
-            sides = features[torch.tensor([random.sample(range(len(features)), 14) for _ in range(BATCH)])]
-            sides, kept = sides.view(BATCH, 2, 7, WIDTH), 2 + step % 5
-            std, mean = torch.std_mean(sides[:, :, :kept], (1, 2), keepdim=True)
-            sides = (sides - mean) / (std + 1e-4)
-            teachers = [SVC(kernel="linear").fit(x, [1] * 7 + [0] * 7) for x in sides.flatten(1, 2).cpu().numpy()]
-            target = torch.tensor(np.array([np.append(t.coef_, t.intercept_) for t in teachers]), device=device).float()
-            optimizer.zero_grad()
-            (1 - F.cosine_similarity(model(sides[:, :, :kept]), target)).mean().backward()
-            optimizer.step()
+    def update(step):
+        teachers = [SVC(kernel="linear").fit(x, [1] * 7 + [0] * 7) for x in sides.flatten(1, 2).numpy()]
+        target = torch.tensor(np.array([np.append(each.coef_, each.intercept_) for each in teachers])).float()
+        optimizer.zero_grad()
+        (1 - F.cosine_similarity(model(sides[:, :, : 2 + step % 5]), target)).mean().backward()
+        optimizer.step()
 
-    return steps
+    return lambda: list(map(update, range(STEPS)))
 
 
 def steps_that_keep_each_count(task, seed):
@@ -87,7 +106,9 @@ def test_mimic_steps(compare, feature_file, device):
     task = EpisodeTask(source, source.encoder()[0], None, mimic, settings, runtime).to(device)
     numbers = steps_that_keep_each_count(task, settings.seed)
     take_step = stepper(task, task.optimizer(settings), settings, runtime)
-    peer = {"eager fp32, scikit-learn teacher": plain_steps(dataset.features, device)}
+    peer = {"plain torch, no teacher": plain_steps(runtime)}
+    if device == "cpu":
+        peer["fp32, unfused, a scikit-learn loop"] = first_try()
     compare(lambda: [take_step(number) for number in numbers], peer, items=STEPS)
 
 

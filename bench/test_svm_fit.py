@@ -10,7 +10,8 @@ SAMPLE = 32  # scikit-learn is timed on this many episodes, and its time scaled 
 def race(compare, x, labels):
     sample = list(zip(x[:SAMPLE].cpu().double().numpy(), labels[:SAMPLE].cpu().numpy(), strict=True))
     loop = compare.time(lambda: [SVC(kernel="linear").fit(*episode).coef_ for episode in sample], slow=x.shape[1] > 500)
-    peers = {"scikit-learn loop": loop * len(x) / len(sample)}
+    peers = {"scikit-learn loop on the CPU": loop * len(x) / len(sample)}
+    peers["batched torch"] = compare.time(lambda: ctx_ops.reference.svm_fit(x, labels), slow=x.shape[1] > 500)
     compare(lambda: ctx_ops.svm_fit(x, labels), peers, items=len(x), n_bytes=x.nbytes)
 
 
