@@ -22,7 +22,7 @@ class PackedLinear(nn.Module):
         if runtime.precision == "int16":
             self.forward = partial(ctx_ops.Int16Matrix(self.weight.T).product, bias=self.bias, activation=activation)
         else:
-            self.forward = ctx_ops.frozen_linear(self.weight, self.bias)
+            self.forward = ctx_ops.frozen_linear(self.weight, self.bias, activation == "gelu")
 
 
 class SelfAttention(nn.Module):
@@ -69,7 +69,8 @@ def fuse_blocks(network: Any, runtime: Runtime) -> None:
 def _fuse_activation(mlp: nn.Module, first: str, then: str, runtime: Runtime) -> None:
     linear, layer = getattr(mlp, first), getattr(mlp, then)
     activation = {"GELU": "gelu", "GELUTanh": "gelu_tanh", "QuickGELU": "quick_gelu"}.get(_kind(layer))
-    if activation and runtime.precision == "int16" and getattr(layer, "approximate", "none") == "none":
+    is_fused = activation == "gelu" or (activation and runtime.precision == "int16")
+    if is_fused and getattr(layer, "approximate", "none") == "none":
         setattr(mlp, first, PackedLinear(linear.weight, linear.bias, runtime, activation))
         setattr(mlp, then, nn.Identity())
 

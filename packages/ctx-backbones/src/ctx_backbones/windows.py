@@ -27,7 +27,7 @@ def pinned_layout(fingerprint: str) -> RegionLayout | None:
 class WindowPool(nn.Module):
     """timm's `AttentionPoolLatent` on all tokens [N, P, D], then on those inside each box: [N, 1 + R, D].
 
-    For the windows, the key and value projections move to the other side of the sums over tokens: q.(Kx) = (K'q).x and
+    The key and value projections move to the other side of the sums over tokens: q.(Kx) = (K'q).x and
     sum(a Vx) = V sum(a x). The key's bias shifts all of a head's logits alike, so it drops out.
     """
 
@@ -36,13 +36,9 @@ class WindowPool(nn.Module):
     def __init__(self, pool: Any, boxes: Tensor) -> None:
         super().__init__()
         self.pool = pool
-        self.register_buffer("boxes", boxes, persistent=False)
+        self.register_buffer("boxes", torch.cat([boxes.new_tensor([[0, 0, 1, 1]]), boxes]), persistent=False)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        whole = self.pool(tokens)
-        return torch.cat([whole[:, None], self._windows(tokens).to(whole.dtype)], 1)
-
-    def _windows(self, tokens: Tensor) -> Tensor:
         pool, heads = self.pool, self.pool.num_heads
         query = pool.q(pool.latent[0]).view(heads, -1)
         keys, values = pool.kv.weight.view(2, heads, query.shape[1], -1)

@@ -41,6 +41,7 @@ void attention(const Call& call, const Attention& a) {
   const float scale = inverse(root(float(a.D)));
   parallel(threads_for(call, a.B * a.T * a.T * a.H), a.B * a.H, room, [&](Index task, Vec* keys) {
     const Index b = task / a.H, head = task % a.H * a.D;
+    const T* const next = a.qkv.at<T>((task + 1) / a.H) + (task + 1) % a.H * a.D;
     Vec *const values = keys + across * deep * W, *const weights = values + a.T * deep;
     Vec *const queries = weights + kTileRows * across, *const mixed = queries + kTileRows * deep;
     const auto part = [&](int which, Index token, Index i) {
@@ -57,6 +58,10 @@ void attention(const Call& call, const Attention& a) {
       }
     for (Index first = 0; first < a.T; first += kTileRows) {
       float sums[kTileRows];
+      for (Index r = 0; r < kTileRows; ++r)  // the next head's slices are too scattered for the processor to foresee
+        for (Index i = 0; i < a.D; i += 64 / sizeof(T))
+          for (int which = 0; which < 3; ++which)
+            __builtin_prefetch(next + (first + r) * a.qkv.inner + which * width + i, 0, 2);
       for (int r = 0; r < kTileRows; ++r)
         for (Index i = 0; i < deep; ++i) queries[r * deep + i] = part(0, first + r, i) * scale;
       multiply_rows(reinterpret_cast<float*>(queries), deep * W, a.D, keys, across, weights);

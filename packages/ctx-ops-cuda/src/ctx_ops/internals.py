@@ -100,12 +100,12 @@ def _packs(weight: Tensor) -> bool:
     return weight.dtype == torch.float32 and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 
 
-def frozen_linear(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
-    """x -> x W' + b in the weight's dtype, with the weight laid out once instead of on every call."""
+def frozen_linear(weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Callable[[Tensor], Tensor]:
+    """x -> x W' + b, or its GELU, in the weight's dtype, with the weight laid out once instead of on every call."""
     if not _packs(weight):
-        return lambda x: F.linear(x.to(weight.dtype), weight, bias)
-    packed = _pack_linear(weight, 1024)
-    return lambda x: _linear(x.to(weight.dtype), packed, bias, "none", [], "")
+        return lambda x: (F.gelu if gelu else torch.positive)(F.linear(x.to(weight.dtype), weight, bias))
+    packed, then = _pack_linear(weight, 1024), ("gelu", [], "none") if gelu else ("none", [], "")
+    return lambda x: _linear(x.to(weight.dtype), packed, bias, *then)
 
 
 def frozen_convolution(conv: torch.nn.Conv2d, dtype: torch.dtype, relu: bool) -> Callable[..., Tensor]:
