@@ -101,5 +101,4 @@ def test_revising_moves_a_video_to_another_frame():
     ranking.revise(1, decided(tags := torch.tensor([[0, 0, 0.95], [0.99, 0, 0]])), tags)
     assert [(path, label) for path, label, _, _, _ in ranking] == [("b.png", "dog"), ("a.mp4", "time")]
     assert ranking.n_matches == 2 and list(ranking)[1].time == 2
-    [(start, logits)] = ranking.logits()
-    assert start == 0 and logits.sigmoid().tolist() == pytest.approx([0.9, 0.95, 0.99])
+    assert [ranking.at(row).probability for row in range(3)] == pytest.approx([0.9, 0.95, 0.99])

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import ctx_core
 from ctx_core import ConceptClassifier, CtxError
-from ctx_core.concepts import held_out, listing, one_vs_rest
+from ctx_core.concepts import held_out, one_vs_rest
 from ctx_core.concepts.calibration import fit_platt_scaling
 
 
@@ -97,7 +97,7 @@ def test_a_head_among_many_classes_sees_some_of_every_other(monkeypatch):
 
 
 def test_too_many_examples_are_refused_before_encoding(photos, monkeypatch):
-    monkeypatch.setattr(listing, "MAX_EXAMPLES", 30)
+    monkeypatch.setattr("ctx_core.concepts.examples.MAX_EXAMPLES", 30)
     with pytest.raises(CtxError, match="over 30 examples"):
         ctx_core.learn(photos / "rings", photos / "dots", backbone="no such backbone")
 

@@ -104,8 +104,8 @@ def frozen_linear(weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Ca
     """x -> x W' + b, or its GELU, in the weight's dtype, with the weight laid out once instead of on every call."""
     if not _packs(weight):
         return lambda x: (F.gelu if gelu else torch.positive)(F.linear(x.to(weight.dtype), weight, bias))
-    packed, then = _pack_linear(weight, 1024), ("gelu", [], "none") if gelu else ("none", [], "")
-    return lambda x: _linear(x.to(weight.dtype), packed, bias, *then)
+    packed, activation, algorithm = _pack_linear(weight, 1024), *(("gelu", "none") if gelu else ("none", ""))
+    return lambda x: _linear(x.to(weight.dtype), packed, bias, activation, [], algorithm)
 
 
 def frozen_convolution(conv: torch.nn.Conv2d, dtype: torch.dtype, relu: bool) -> Callable[..., Tensor]:

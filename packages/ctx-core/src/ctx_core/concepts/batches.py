@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone, BackboneId
-from ctx_core.concepts.sources import Sources, in_batches
+from ctx_core.concepts.sources import Sources, in_batches, nothing_read
 from ctx_core.datasets.base import Embedded
 from ctx_core.datasets.inputs import Data
 from ctx_core.errors import CtxError
@@ -94,7 +94,7 @@ class Stream:
                 yield Batch(part.images, part.digests, [], torch.tensor(starts)), result
                 last = names[-1]
         if last is None:
-            raise self._nothing_read(self.skipped)
+            raise nothing_read(self.sources.where, self.skipped)
 
     def sample(self) -> list[Features]:
         """Up to `SAMPLE` distinct images."""
@@ -106,7 +106,7 @@ class Stream:
             self._whole = [partial(Part, *part) for part in parts]
         rows = {digest: row for row, digest in enumerate(digest for part in parts for digest in part.digests)}
         if not rows:
-            raise self._nothing_read(self.skipped + [entry for part in parts for entry in part.skipped])
+            raise nothing_read(self.sources.where, self.skipped + [entry for part in parts for entry in part.skipped])
         by_content = [rows[digest] for digest in sorted(rows)]
         by_backbone = zip(*(part.features for part in parts if part.images), strict=True)
         self._sample = [Features.join(own).take(by_content) for own in by_backbone]
@@ -158,7 +158,3 @@ class Stream:
             self._announced = True
             wait = progress.duration(seconds)
             log.info("Encoding the new images will take about %s. Later searches take seconds.%s", wait, self.advice)
-
-    def _nothing_read(self, skipped: list[Skipped]) -> CtxError:
-        first = "".join(f" could be read, such as {path} ({reason})" for path, reason in skipped[:1])
-        return CtxError(f"No image{first or ' was found'} in {self.sources.where}. Give other paths.")

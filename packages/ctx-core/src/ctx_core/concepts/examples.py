@@ -11,6 +11,11 @@ from ctx_core.regions import Features
 MAX_EXAMPLES = 5000
 
 
+def check_count(count: int, cause: str = "That makes") -> None:
+    if count > MAX_EXAMPLES:
+        raise CtxError(f"{cause} over {MAX_EXAMPLES:,} examples. Give fewer: a few dozen will do.")
+
+
 class Examples(NamedTuple):
     """Distinct images, by class and then by content, so that neither their names nor their order matters."""
 
@@ -37,8 +42,7 @@ class Examples(NamedTuple):
         for row, digest in enumerate(digests):
             if label_of[chosen.setdefault(digest, row)] != label_of[row]:
                 chosen[digest] = row
-        if len(chosen) > MAX_EXAMPLES:
-            raise CtxError(f"That makes over {MAX_EXAMPLES:,} examples. Give fewer: a few dozen will do.")
+        check_count(len(chosen))
         rows = sorted(chosen.values(), key=lambda row: (label_of[row], digests[row]))
         return Examples(
             Features.join([self.features, new.features]).take(rows),

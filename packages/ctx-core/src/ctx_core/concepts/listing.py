@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from ctx_core.concepts.examples import MAX_EXAMPLES
+from ctx_core.concepts.examples import MAX_EXAMPLES, check_count
 from ctx_core.concepts.files import MAX_CLASSES
 from ctx_core.datasets.base import Classes, Dataset, Embedded
 from ctx_core.datasets.inputs import Data, as_dataset, listed
@@ -104,10 +104,7 @@ def _joined(parts: Sequence[_Part], layout: Classes) -> Dataset:
         dataset.skipped += part.skipped
         if not part.images:
             raise CtxError(f"{argument} has no images. Give it image files, or folders that hold some.")
-        if len(dataset.images) > MAX_EXAMPLES:
-            raise CtxError(
-                f"With {argument} there are over {MAX_EXAMPLES:,} examples. Give fewer: a few dozen will do."
-            )
+        check_count(len(dataset.images), f"With {argument} there are")
     dataset.skipped = list(dict.fromkeys(dataset.skipped))
     if ready := [part.dataset for part in parts if isinstance(part.dataset, Embedded)]:
         if len(ready) < len(parts) or len({part.made_by[1:] for part in ready}) > 1:

@@ -23,6 +23,8 @@ class Looks:
         self.digests: dict[ImageRef, bytes] = {}
         self.seen: dict[bytes, tuple[Features, int]] = {}  # each digest's row of some features
         self.failures: dict[ImageRef, Skipped] = {}
+        self.rows: dict[bytes, int] = {}  # of `glances`, by digest, and so in random order
+        self.glances = torch.empty(0, 0)
         images = []
         for some in in_batches(stream.sources.pictures(), BATCH):
             images += (some := [some[row] for row in stream.sources.original_rows(some)])
@@ -36,7 +38,7 @@ class Looks:
             return False
         self.digests |= zip(parts[1].images, parts[1].digests, strict=True)
         rows = {digest: row for row, digest in enumerate(digest for part in parts for digest in part.digests)}
-        self.rows = {digest: row for row, digest in enumerate(sorted(rows))}  # so they are in random order
+        self.rows = {digest: row for row, digest in enumerate(sorted(rows))}
         self.glances = torch.cat([part.features for part in parts if part.images])[[rows[each] for each in self.rows]]
         seed = set(list(self.rows)[: max(LEAST_SEED, min(MOST_SEED, round(SEED * len(rows))))])
         self._encode([image for image, digest in self.digests.items() if digest in seed and digest not in self.seen])
@@ -53,14 +55,13 @@ class Looks:
     def part(self, images: Sequence[ImageRef]) -> Part:
         """Real features where there are any, and else estimates."""
         kept = [image for image in images if image in self.digests and image not in self.failures]
-        digests, skipped = (
-            [self.digests[each] for each in kept],
-            [self.failures[i] for i in images if i in self.failures],
-        )
-        real, rest = ([row for row, digest in enumerate(digests) if (digest in self.seen) == has] for has in (1, 0))
+        digests = [self.digests[image] for image in kept]
+        real = [row for row, digest in enumerate(digests) if digest in self.seen]
+        rest = [row for row, digest in enumerate(digests) if digest not in self.seen]
         parts = [self._real([digests[row] for row in real])] if real else []
         parts.append(self.bridge(self.glances[[self.rows[digests[row]] for row in rest]]))
-        return Part(kept, digests, [Features.join(parts).take(torch.tensor(real + rest).long().argsort())], skipped)
+        features = Features.join(parts).take(torch.tensor(real + rest).long().argsort())
+        return Part(kept, digests, [features], [self.failures[image] for image in images if image in self.failures])
 
     def _encode(self, images: list[ImageRef]) -> Encoded:
         return self._keep(self._noting_failures(self.full.encode(images, self.regions), images))
@@ -77,9 +78,8 @@ class Looks:
         return result
 
     def _real(self, digests: list[bytes]) -> Features:
-        return Features.join(
-            [features.take(slice(row, row + 1)) for features, row in map(self.seen.__getitem__, digests)]
-        )
+        places = (self.seen[digest] for digest in digests)
+        return Features.join([features.take(slice(row, row + 1)) for features, row in places])
 
     def _pairs(self, digests: list[bytes]) -> tuple[Tensor, Features]:
         return self.glances[[self.rows[digest] for digest in digests]], self._real(digests)

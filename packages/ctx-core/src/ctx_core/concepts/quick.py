@@ -55,12 +55,8 @@ def looked_at_quickly(stream: Stream, predictor: Predictor, wishes: Wishes) -> S
         chosen = unseen[: min(round(STEP * len(rows)) + 1, len(rows) - spent)]
         looks.look([images[row] for row in chosen])
         spent += len(chosen)
-    left = sum(map(looks.is_estimated, looks.new))
-    log.info(
-        "`quick` only glanced at %s of %s new images, so their places are estimates.",
-        f"{left:,}",
-        f"{len(looks.new):,}",
-    )
+    left = f"{sum(map(looks.is_estimated, looks.new)):,} of {len(looks.new):,}"
+    log.info("`quick` only glanced at %s new images, so their places are estimates.", left)
     return Estimated(stream, looks)
 
 

@@ -13,7 +13,6 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ctx_core.concepts.copying import Destination, Ranked
@@ -34,7 +33,6 @@ CREATE VIEW predictions AS SELECT rowid AS position, * FROM added AS this WHERE 
 );
 """
 LISTED = "path, label, probability, matched, unfamiliar, time, region, tags"
-REVISED_AT_ONCE = 16384
 
 
 class _Fields(NamedTuple):
@@ -102,12 +100,6 @@ class Ranking:
         changes = "label = ?, probability = ?, matched = ?, logit = ?, tags = coalesce(?, tags)"
         rowids = range(start + 1, start + 1 + len(decisions.logit))
         self._write(f"UPDATE added SET {changes} WHERE rowid = ?", *self._columns(decisions, tags), rowids)
-
-    def logits(self) -> Iterator[tuple[int, Tensor]]:
-        """The logits [n] of all rows in the order of adding, some at a time, each with the `start` for `revise`."""
-        for start in range(0, self.n_rows, REVISED_AT_ONCE):
-            rows = self._db.execute("SELECT logit FROM added WHERE rowid > ? LIMIT ?", (start, REVISED_AT_ONCE))
-            yield start, torch.tensor([logit for (logit,) in rows], dtype=torch.float64)
 
     def __len__(self) -> int:
         return self._count("1")

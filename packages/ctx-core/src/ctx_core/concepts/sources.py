@@ -17,7 +17,8 @@ from ctx_core.datasets.base import Dataset, Embedded
 from ctx_core.datasets.feature_files import FeatureFile
 from ctx_core.datasets.inputs import Data, as_paths, listed
 from ctx_core.datasets.recognition import read_dataset
-from ctx_core.images.find import ImageRef, find_images
+from ctx_core.errors import CtxError
+from ctx_core.images.find import ImageRef, Skipped, find_images
 from ctx_core.storage.frames import with_frames
 from ctx_core.storage.places import common_folder
 
@@ -72,6 +73,11 @@ class Sources:
         drawn = sorted(entry[1:] for entry in heapq.nsmallest(count, lots))
         ready = [each.take([row for own, row, _ in drawn if own == source]) for source, each in enumerate(self.ready)]
         return ready, [image for own, _, image in drawn if own == len(ready)]
+
+
+def nothing_read(where: str, skipped: list[Skipped]) -> CtxError:
+    first = "".join(f" could be read, such as {path} ({reason})" for path, reason in skipped[:1])
+    return CtxError(f"No image{first or ' was found'} in {where}. Give other paths.")
 
 
 def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -15,7 +15,7 @@ from ctx_core.errors import CtxError
 from ctx_core.features.reading import Job, ParallelReader, Reader, reading_processes
 from ctx_core.features.workers import map_on_cores
 from ctx_core.images import ImageRef, Skipped
-from ctx_core.regions import Regions
+from ctx_core.regions import Features, Regions
 from ctx_core.runtime import Runtime, keep_freed_memory
 from ctx_core.storage.digests import digest_of, image_keys, key_digest
 from ctx_core.storage.rows import stacked, stacked_bytes
@@ -87,7 +87,8 @@ class CachedBackbone:
         """
 
         def find(jobs: list[Job], store: FeatureStore, regions: bool) -> Outcome:
-            found, missing = self._stored(jobs, store, regions)
+            found = self._stored([key for key, _ in jobs], store, regions)
+            missing = [job for job in jobs if job[0] not in found.vectors]
             return Outcome.join([found, self._compute(missing, store, regions, forecast)])
 
         return self._gathered(images, regions, together, find)
@@ -96,11 +97,18 @@ class CachedBackbone:
         """As `encode`, but it skips whatever is not in the store."""
 
         def find(jobs: list[Job], store: FeatureStore, regions: bool) -> Outcome:
-            found, missing = self._stored(jobs, store, regions)
-            found.failures = {key: "not encoded yet" for key, _ in missing}
+            found = self._stored([key for key, _ in jobs], store, regions)
+            found.failures = {key: "not encoded yet" for key, _ in jobs if key not in found.vectors}
             return found
 
         return self._gathered(images, regions, True, find)
+
+    def recall(self, digests: Sequence[bytes]) -> tuple[list[bytes], Features]:
+        """The digests of whole images that the store holds with any regions, and their features. It needs no file."""
+        with FeatureStore() as store:
+            found = self._stored(digests, store, self.layout is not None)
+        held = [digest for digest in digests if digest in found.vectors]
+        return held, self._features(found, held, True)
 
     def encode_once(self, images: Sequence[ImageRef]) -> Encoded:
         """For views that will never recur: on this rank alone, quietly, and keeping nothing."""
@@ -134,11 +142,12 @@ class CachedBackbone:
                 self._network = self.backbone.accelerate(module, self.runtime)
             return self._network
 
-    def _stored(self, jobs: list[Job], store: FeatureStore, regions: bool) -> tuple[Outcome, list[Job]]:
-        """What the store has, and the jobs that are left."""
-        keys = [key for key, _ in jobs]
-        found = Outcome(store.vectors(self.space, keys), store.vectors(self.region_space, keys) if regions else {})
-        return found, [job for job in jobs if job[0] not in found.vectors or (regions and job[0] not in found.regions)]
+    def _stored(self, keys: Sequence[bytes], store: FeatureStore, regions: bool) -> Outcome:
+        """If `regions` are wanted, a vector without them does not count."""
+        if not regions:
+            return Outcome(store.vectors(self.space, keys))
+        packed = store.vectors(self.region_space, keys)
+        return Outcome(store.vectors(self.space, list(packed)), packed)
 
     def _gathered(
         self,
@@ -168,12 +177,15 @@ class CachedBackbone:
                 result.images.append(image)
                 result.digests.append(key_digest(key))
                 result.positions.append(position)
-        if kept:
-            result.features = stacked([found.vectors[key] for key in kept])
-        if kept and regions and self.layout and all(key in found.regions for key in kept):
-            rows = [found.regions[key] for key in kept]
-            result.regions = self.layout.unpack(stacked_bytes(rows, self.layout.bytes_per_image))
+        result.features, result.regions = self._features(found, kept, regions)
         return result
+
+    def _features(self, found: Outcome, keys: list[bytes], regions: bool) -> Features:
+        vectors = stacked([found.vectors[key] for key in keys]) if keys else torch.empty(0, 0)
+        if not (keys and regions and self.layout and all(key in found.regions for key in keys)):
+            return Features(vectors)
+        packed = stacked_bytes([found.regions[key] for key in keys], self.layout.bytes_per_image)
+        return Features(vectors, self.layout.unpack(packed))
 
     def _compute(
         self, jobs: list[Job], store: FeatureStore | None, regions: bool, forecast: Forecast | None

@@ -26,7 +26,7 @@ from ctx_core.storage.digests import load_keyed
 Job = tuple[bytes, ImageRef]  # a store key, and one image that has it
 MOST_PROCESSES = 16
 WORTH_STARTING = 256  # images
-TASK = 4  # images that a process reads at a time
+TASK = 8  # images that a process reads at a time
 
 
 class Inputs(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ctx_core.concepts.concept import Concept
-from ctx_core.concepts.examples import MAX_EXAMPLES
+from ctx_core.concepts.examples import check_count
 from ctx_core.concepts.files import MAX_CLASSES
 from ctx_core.datasets.labels import UNANSWERED, side_of
 from ctx_core.errors import CtxError
@@ -48,6 +48,5 @@ def given_examples(paths: Mapping[str, Paths | None]) -> dict[str, list[ImageRef
     examples = {label: list(find_images(*found)) for label, own in paths.items() if (found := absolute(own))}
     if empty := [label for label, images in examples.items() if not images]:
         raise CtxError(f"No image was found in {absolute(paths[empty[0]])[0]}. Give other examples.")
-    if sum(map(len, examples.values())) > MAX_EXAMPLES:
-        raise CtxError(f"That makes over {MAX_EXAMPLES:,} examples. Give fewer: a few dozen will do.")
+    check_count(sum(map(len, examples.values())))
     return examples

@@ -94,7 +94,7 @@ class Lessons:
             each = zip(batch.digests, batch.images, strict=True)
             new = {digest: Answer(image.path, self.spelt(label), asked=False) for digest, image in each}
             self.record({digest: answer for digest, answer in new.items() if digest not in self.answers})
-        self.keep(*loader.recall(self.unseen))
+        self.keep(*loader.encoder.recall(self.unseen))
         if paths := [path for digest in self.unseen if os.path.isfile(path := self.answers[digest].path)]:
             batch = loader.encode(list(map(ImageRef, paths)))
             self.keep(batch.digests, batch.features[0])

@@ -11,12 +11,11 @@ import torch
 
 from ctx_core.concepts.batches import BATCH, SAMPLE, Batch
 from ctx_core.concepts.copy_records import original_rows
-from ctx_core.errors import CtxError
+from ctx_core.concepts.sources import in_batches, nothing_read
 from ctx_core.features.cache import GPU_BATCH, CachedBackbone
 from ctx_core.images import ImageRef, Skipped, find_images
 from ctx_core.regions import Features
 from ctx_core.storage.digests import digest_files
-from ctx_core.storage.rows import stacked, stacked_bytes
 from ctx_core.storage.store import FeatureStore
 
 FIRST = 64  # images in the first instalment, at least
@@ -55,32 +54,17 @@ class Loader:
         if waiting:
             yield waiting
         if not count:
-            first = "".join(f" could be read, such as {path} ({reason})" for path, reason in self.skipped[:1])
-            raise CtxError(f"No image{first or ' is left'}. Give other paths.")
+            raise nothing_read(", ".join(self.paths[:3]), self.skipped)
 
     def encode(self, images: Sequence[ImageRef]) -> Batch:
         result = self.encoder.encode(images, regions=True)
         self.skipped += result.skipped
         return _batch(result.images, result.digests, Features(result.features, result.regions))
 
-    def recall(self, digests: Sequence[bytes]) -> tuple[list[bytes], Features]:
-        """Those that the store holds, and their features. It needs no file."""
-        layout = self.encoder.layout
-        with FeatureStore() as store:
-            vectors = store.vectors(self.encoder.space, digests)
-            regions = store.vectors(self.encoder.region_space, digests) if layout else vectors
-        if not (held := [digest for digest in digests if digest in vectors and digest in regions]):
-            return [], Features(torch.empty(0, 0))
-        whole = stacked([vectors[key] for key in held])
-        if not layout:
-            return held, Features(whole)
-        packed = stacked_bytes([regions[key] for key in held], layout.bytes_per_image)
-        return held, Features(whole, layout.unpack(packed))
-
     def _batches(self) -> Iterator[Batch]:
         images, new = self._listed(), list[ImageRef]()
         self.progress = Progress(0, len(images))
-        for some in _chunks(images, BATCH):
+        for some in in_batches(images, BATCH):
             batch = self._stored(some)
             taken = {image.path for image in batch.images}
             new += [image for image in some if image.path not in taken]
@@ -103,23 +87,19 @@ class Loader:
             known = store.digests(names)
             seen = [image for image, name in zip(images, names, strict=True) if name in known]
             digests = digest_files([image.path for image in seen], store)
-        held, features = self.recall([digest for digest in digests if isinstance(digest, bytes)])
+        held, features = self.encoder.recall([digest for digest in digests if isinstance(digest, bytes)])
         stored = set(held)
         return _batch([image for image, digest in zip(seen, digests, strict=True) if digest in stored], held, features)
 
     def _encoded(self, images: Sequence[ImageRef]) -> Iterator[Batch]:
         on_cpu = self.encoder.runtime.device.type == "cpu"
         size, started = 2 * torch.get_num_threads() * (self.encoder.backbone.batch_size if on_cpu else GPU_BATCH), 0.0
-        for number, some in enumerate(_chunks(images, size)):
+        for number, some in enumerate(in_batches(images, size)):
             batch, done = self.encode(some), self.progress.done + len(some)
             started = started or time.monotonic()  # the first chunk also loads the weights, so it says little
             left = (time.monotonic() - started) / number * max(len(images) / size - number - 1, 0) if number else None
             self.progress = self.progress._replace(done=done, seconds_left=left)
             yield batch
-
-
-def _chunks(images: Sequence[ImageRef], size: int) -> Iterator[Sequence[ImageRef]]:
-    return (images[start : start + size] for start in range(0, len(images), size))
 
 
 def _batch(images: list[ImageRef], digests: list[bytes], features: Features) -> Batch:

@@ -21,7 +21,7 @@ from ctx_core.storage.store import FeatureStore
 
 Key = TypeVar("Key", bound=Hashable)
 DIGEST_BYTES = 16
-BLOCK_BYTES, PHOTO_BYTES, LARGE_BYTES = 1 << 16, 1 << 18, 1 << 24
+BLOCK_BYTES, PHOTO_BYTES, LARGE_BYTES = 1 << 18, 1 << 15, 1 << 24
 STAMP = struct.Struct("<QQqq")  # size, inode, and the times of the last write and the last change
 SETTLED_NS = 2_000_000_000  # a file this fresh could change again within the same tick of a coarse clock
 
@@ -96,9 +96,12 @@ def _read_digests(files: dict[bytes, os.stat_result]) -> dict[bytes, bytes | OSE
         except OSError as error:
             return error
 
-    photos = [name for name, status in files.items() if status.st_size > PHOTO_BYTES]
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        digests = dict(zip(photos, pool.map(read, photos), strict=True))
+    photos, threads = [name for name, status in files.items() if status.st_size > PHOTO_BYTES], torch.get_num_threads()
+    with ThreadPoolExecutor(threads) as pool:
+        shares = pool.map(
+            lambda first: {name: read(name) for name in photos[first::threads]}, range(min(threads, len(photos)))
+        )
+        digests = {name: digest for share in shares for name, digest in share.items()}
     return digests | {name: read(name) for name in files if name not in digests}
 
 
