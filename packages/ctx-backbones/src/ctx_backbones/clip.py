@@ -92,7 +92,7 @@ class OpenClip(PhotoBackbone):
         return Glance(self.cheaper) if self.cheaper else None
 
     def encode_text(self, texts: Sequence[str], runtime: Runtime) -> Tensor:
-        model, tokens = self._text_model.to(runtime.device), self._tokenizer(list(texts))
+        tokens, model = self._tokenizer(list(texts)), self._text_model.to(runtime.device)
         # A causal tower that reads its result at the end mark never sees the padding, so cutting it is exact.
         causal = getattr(model, "attn_mask", None) is not None and model.text_pool_type == "argmax"
         lengths = tokens.argmax(1) + 1 if causal else torch.full((len(tokens),), tokens.shape[1])

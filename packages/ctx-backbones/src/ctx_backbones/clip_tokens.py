@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,12 @@ def tokenizer_files(source: str, text: dict[str, Any]) -> list[Path]:
 
 
 def load_tokenizer(source: str, config_path: Path, text: dict[str, Any]) -> Callable[[list[str]], Tensor]:
-    import open_clip
-
     files = tokenizer_files(source, text)
     with loading(files[0] if files else config_path, "tokenizer"):
         if text.get("hf_tokenizer_name"):
             return HubTokenizer(text, *files)
+        import open_clip
+
         return open_clip.get_tokenizer(f"local-dir:{config_path.parent}")
 
 
@@ -34,14 +35,16 @@ class HubTokenizer:
     """As open_clip's HFTokenizer."""
 
     def __init__(self, text: dict[str, Any], vocabulary: Path, settings: Path | None = None) -> None:
-        import open_clip
         import tokenizers
 
+        with ThreadPoolExecutor(1) as pool:  # a large vocabulary takes as long as this import, and needs no Python
+            compiled = pool.submit(lambda: tokenizers.Tokenizer.from_str(vocabulary.read_text("utf-8")).compile())
+            import open_clip
         self.text, options = text, text.get("tokenizer_kwargs", {})
         self.clean = open_clip.tokenizer.get_clean_fn(options.get("clean", "whitespace"))
         self.strips_sep = options.get("strip_sep_token", False)
         self.settings = {"sep_token": "[SEP]"} | (json.loads(settings.read_bytes()) if settings else {})
-        self.tokenizer = tokenizers.Tokenizer.from_str(vocabulary.read_text("utf-8")).compile()
+        self.tokenizer = compiled.result()
 
     def __call__(self, texts: list[str]) -> Tensor:
         length, pad = self.text.get("context_length", 77), self._id("pad")
