@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -27,8 +29,13 @@ def workload(with_words, device):
     return auto, torch.randn(1000, WIDTH, device=device), sampler.episodes(EPISODES, (6, 6), torch.Generator()), words
 
 
-def bare_process(support, labels, query):
-    """No words, gate or calibration."""
+def bare_process(support, labels, query, directions=None):
+    """The simpler recipe of the loops below, with no gate or calibration."""
+    if directions is not None:
+        readings = support @ directions.T
+        centred = readings - readings.mean(1, keepdim=True)
+        best = directions[(centred[:, :6].sum(1) * centred.square().sum(1).rsqrt()).argmax(1)][..., None]
+        support, query = (torch.cat([x, x @ best], 2) for x in (support, query))
     mean = support.mean(1, keepdim=True)
     gain = ((support - mean).square().mean(1, keepdim=True) * WIDTH).rsqrt()
     support, query = (support - mean) * gain, (query - mean) * gain
@@ -60,7 +67,8 @@ def test_auto(compare, with_words):
         f"scikit-learn {name} loop": compare.time(lambda m=model: one_by_one(m)) / share
         for name, model in models.items()
     }
-    peers["batched torch: a bare Gaussian process"] = lambda: score_episodes(bare_process, features, episodes)
+    batched = partial(bare_process, directions=words.directions if with_words else None)
+    peers["batched torch Gaussian process"] = lambda: score_episodes(batched, features, episodes)
     limit = 12 * compare.time(lambda: features @ words.directions.T) if with_words else None  # projecting the supports
     compare(lambda: score_episodes(auto, features, episodes), peers, limit=limit, items=EPISODES)
 

@@ -63,7 +63,7 @@ def test_ways(compare, norm, channels):
     """easyfsl does not standardize, so with `support` it has less to do."""
     dataset, labels = labelled_features(channels)
     peers = {
-        "easyfsl": compare.time(lambda: easyfsl_loop(dataset.features, labels)) * EPISODES / PEER_EPISODES,
+        "easyfsl loop": compare.time(lambda: easyfsl_loop(dataset.features, labels)) * EPISODES / PEER_EPISODES,
         "batched torch": lambda: batched_torch(dataset.features, norm == "support"),
     }
     accuracy = compare(lambda: ours(dataset, norm), peers, items=EPISODES)

@@ -120,3 +120,17 @@ def test_attention(batch, tokens, heads, depth, spread):
 
 def test_attention_keeps_a_gradient_that_is_asked_for():
     assert ctx_ops.self_attention(torch.randn(1, 4, 12, requires_grad=True), 2).requires_grad
+
+
+def test_second_derivatives_and_batched_gradients_still_work():
+    layer, x = torch.nn.Linear(128, 128), torch.randn(64, 128, requires_grad=True)
+
+    def derivatives(out):
+        [batched] = torch.autograd.grad(out, x, torch.ones(2, 64, 128), retain_graph=True, is_grads_batched=True)
+        [slope] = torch.autograd.grad(out.square().sum(), x, create_graph=True)
+        return batched, *torch.autograd.grad(slope.square().sum(), layer.weight)
+
+    with Int16Products():
+        rounded = layer(x)
+    for ours, exact in zip(derivatives(rounded), derivatives(layer(x)), strict=True):
+        assert (ours - exact).norm() < 1e-3 * exact.norm()

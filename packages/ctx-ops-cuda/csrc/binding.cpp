@@ -109,13 +109,15 @@ py::dict cpu_entries() {
   return entries;
 }
 
-// Extensions that go with an instruction set: dot products of int16, and of bfloat16.
+// Extensions that go with an instruction set: dot products of int16 and of bfloat16, and matrix units.
 py::set cpu_extensions() {
   py::set names;
 #ifdef CTX_X86
   unsigned a, b, c, d;
-  if (__get_cpuid_count(7, 0, &a, &b, &c, &d) && c & 1 << 11) names.add("avx512 vnni");
-  if (!__get_cpuid_count(7, 1, &a, &b, &c, &d)) return names;
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return names;
+  if (c & 1 << 11) names.add("avx512 vnni");
+  if (d & 1 << 22) names.add("avx512 amx");
+  __get_cpuid_count(7, 1, &a, &b, &c, &d);
   if (a & 1 << 4) names.add("avx2 vnni");
   if (a & 1 << 5) names.add("avx512 bf16");
 #endif

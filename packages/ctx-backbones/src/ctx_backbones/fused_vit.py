@@ -47,23 +47,31 @@ class FirstToken(nn.Module):
 
 def fuse_blocks(network: Any, runtime: Runtime) -> None:
     """Changes the standard blocks of timm's or open_clip's `VisionTransformer`. Variants keep their own code."""
-    block: Any
-    for block in list(network.modules()):
-        if _kind(block) == "ResidualAttentionBlock":
-            attention = block.attn
-            qkv = PackedLinear(attention.in_proj_weight, attention.in_proj_bias, runtime)
-            block.attn = SelfAttention(qkv, attention.num_heads, attention.out_proj)
-            block.attention = lambda q_x, attend=block.attn, **_: attend(q_x)
-            _fuse_activation(block.mlp, "c_fc", "gelu", runtime)
-        elif _kind(block) == "Block" and _kind(block.attn) == "Attention" and _kind(block.mlp) == "Mlp":
-            attention = block.attn
-            parts = {name for name, part in attention.named_children() if _kind(part) not in ("Identity", "Dropout")}
-            if parts == {"qkv", "proj"}:
-                block.attn = SelfAttention(attention.qkv, attention.num_heads, attention.proj)
-            _fuse_activation(block.mlp, "fc1", "act", runtime)
-    if getattr(network, "pool_type", None) == "tok" and not (network.attn_pool or network.output_tokens):
-        last = network.transformer.resblocks[-1]
-        last.mlp = FirstToken(last.mlp)
+    is_timm = hasattr(network, "blocks")
+    blocks = network.blocks if is_timm else network.transformer.resblocks
+    for block in blocks:
+        if _kind(block) == "Block":
+            _fuse_timm(block, runtime)
+        elif _kind(block) == "ResidualAttentionBlock":
+            _fuse_open_clip(block, runtime)
+    if not is_timm and network.pool_type == "tok" and not (network.attn_pool or network.output_tokens):
+        blocks[-1].mlp = FirstToken(blocks[-1].mlp)
+
+
+def _fuse_timm(block: Any, runtime: Runtime) -> None:
+    attention = block.attn
+    parts = {name for name, part in attention.named_children() if _kind(part) not in ("Identity", "Dropout")}
+    if _kind(attention) == "Attention" and parts == {"qkv", "proj"}:
+        block.attn = SelfAttention(attention.qkv, attention.num_heads, attention.proj)
+    if _kind(block.mlp) == "Mlp":
+        _fuse_activation(block.mlp, "fc1", "act", runtime)
+
+
+def _fuse_open_clip(block: Any, runtime: Runtime) -> None:
+    qkv = PackedLinear(block.attn.in_proj_weight, block.attn.in_proj_bias, runtime)
+    block.attn = attend = SelfAttention(qkv, block.attn.num_heads, block.attn.out_proj)
+    block.attention = lambda q_x, **_: attend(q_x)
+    _fuse_activation(block.mlp, "c_fc", "gelu", runtime)
 
 
 def _fuse_activation(mlp: nn.Module, first: str, then: str, runtime: Runtime) -> None:

@@ -64,9 +64,8 @@ inline void int16_pack(const Call& call, const Int16Pack& a) {
       for (Index i = 0; i < vectors; ++i) {
         const Index n = first + i * W;
         for (Index pair = group; pair < smaller(group + 4, pairs); ++pair) {
-          const Bits both = (rounded(at(2 * pair, i) * scales[i]) & 0xffff) | rounded(at(2 * pair + 1, i) * scales[i])
-                                                                                  << 16;
-          write(a.packed.at<uint32_t>(n / kPanel, pair) + n % kPanel, Vec(both), W);
+          const Bits low = rounded(at(2 * pair, i) * scales[i]), high = rounded(at(2 * pair + 1, i) * scales[i]);
+          write(a.packed.at<uint32_t>(n / kPanel, pair) + n % kPanel, Vec((low & 0xffff) | high << 16), W);
         }
       }
   });

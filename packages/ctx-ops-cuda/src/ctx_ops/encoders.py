@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
-from ctx_ops import kernels, launcher
+from ctx_ops import internals, kernels, launcher
 from ctx_ops.operators import is_plain_cpu
 
 PANEL = 16  # as kPanel in csrc/cpu/int16.h
@@ -62,7 +62,8 @@ def self_attention(qkv: Tensor, heads: int) -> Tensor:
     if qkv.ndim != 3 or heads < 1 or qkv.shape[2] % (3 * heads):
         raise ValueError(f"qkv must be [B,T,3 x {heads} x D], not {list(qkv.shape)}")
     batch, tokens, depth = *qkv.shape[:2], qkv.shape[2] // (3 * heads)
-    if not (qkv.numel() and is_plain_cpu(qkv) and launcher.has_kernels(qkv)) or qkv.requires_grad:
+    has_amx = launcher.AMX and qkv.dtype == torch.bfloat16  # torch then has matrix units that this kernel does not use
+    if not (qkv.numel() and is_plain_cpu(qkv) and launcher.has_kernels(qkv)) or qkv.requires_grad or has_amx:
         parts = qkv.unflatten(2, (3, heads, depth)).permute(2, 0, 3, 1, 4)
         return F.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
     out = qkv.new_empty(batch, tokens, heads * depth)
@@ -82,12 +83,13 @@ class _Int16Linear(torch.autograd.Function):
         return out if bias is None else out.add_(bias)
 
     @staticmethod
-    @torch.autograd.function.once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), rows, needs = ctx.saved_tensors, grad.flatten(0, -2), ctx.needs_input_grad
+        (x, weight), rows, needs = ctx.saved_tensors, grad.reshape(-1, grad.shape[-1]), ctx.needs_input_grad
+        exact = torch.is_grad_enabled() or not is_plain_cpu(grad) or not internals.has_storage(grad)  # as for a Hessian
+        times = torch.matmul if exact else lambda a, b: Int16Matrix(b).product(a)
         return (
-            Int16Matrix(weight).product(grad) if needs[0] else None,
-            Int16Matrix(x.flatten(0, -2)).product(rows.T) if needs[1] else None,
+            times(grad, weight) if needs[0] else None,
+            times(rows.T, x.flatten(0, -2)) if needs[1] else None,
             rows.sum(0) if needs[2] else None,
         )
 

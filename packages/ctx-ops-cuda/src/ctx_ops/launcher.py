@@ -14,7 +14,7 @@ _HELD_TO = os.environ.get("ATEN_CPU_CAPABILITY", "").replace("default", "baselin
 ISA = _HELD_TO if _HELD_TO in _native.CPU_ENTRIES else list(_native.CPU_ENTRIES)[-1]
 CPU_ENTRY = _native.CPU_ENTRIES[ISA]
 _EXTENSIONS = set() if ISA == _HELD_TO else _native.CPU_EXTENSIONS
-VNNI = f"{ISA} vnni" in _EXTENSIONS
+VNNI, AMX = f"{ISA} vnni" in _EXTENSIONS, f"{ISA} amx" in _EXTENSIONS
 
 _probe = functools.cache(_native.cuda_runs_on)
 
