@@ -174,8 +174,9 @@ def copy_time(compare):
 
 
 @pytest.fixture
-def compiled():
-    """torch.compile for one exact shape, which is its fastest."""
+def compiled(tmp_path_factory, monkeypatch):
+    """torch.compile for one exact shape, which is its fastest. Code that it cached for AVX2 crashes under AVX-512."""
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "inductor"))
     torch.compiler.reset()
     return lambda function: torch.compile(function, dynamic=False, fullgraph=True)
 

@@ -57,7 +57,7 @@ def predict(
     if quick:
         stream = looked_at_quickly(stream, predictor, wishes)
     elif not alone and glance_for(stream):
-        stream.advice = " With `quick` this one takes a third to half as long, and may miss a few matches."
+        stream.advice = " With `quick` this one takes about half as long or less, and may miss a few matches."
     search = predictor.search(None if alone else stream.sample, runtime)
 
     def score(features: list[Features], digests: list[bytes]) -> tuple[Scored, Tensor, Tensor]:
