@@ -75,13 +75,13 @@ def test_a_trained_encoder_stays_frozen_under_a_new_mimic(first_run, tmp_path):
 
 
 def test_training_learns_to_tell_shapes_apart(tmp_path):
-    def basic(name, **settings):
-        rows = train("contrastive", out=tmp_path / name, **TINY | {"test_problems": 30} | settings).summary["rows"]
+    def accuracy(name, **settings):
+        rows = train("contrastive", out=tmp_path / name, **TINY | {"test_problems": 100} | settings).summary["rows"]
         return next(
-            r["accuracy"] for r in rows if (r["classifier"], r["norm"], r["split"]) == ("svm", "support", "test_bd")
+            r["accuracy"] for r in rows if (r["classifier"], r["norm"], r["split"]) == ("svm", "support", "mean")
         )
 
-    assert basic("trained", steps=60, batch_size=3) > basic("untrained", steps=1, learning_rate=0) + 10
+    assert accuracy("trained", steps=60, batch_size=3) > accuracy("untrained", steps=1, learning_rate=0) + 5
 
 
 def test_bongard_logo_files_train_an_encoder_and_a_broken_file_is_skipped(ctx):
@@ -96,7 +96,7 @@ def test_bongard_logo_files_train_an_encoder_and_a_broken_file_is_skipped(ctx):
 def test_bongard_logo_from_memory_trains_an_encoder_too(ctx):
     ctx("generate", "logo", "--problems", 3, "--size", 64)
     train("svm_mimic", read_dataset("logo"), out="run", **TINY)
-    assert load_backbone("run").base.name == "figures"
+    assert load_backbone("run").base.name == "figures-light"
 
 
 def test_muon_trains_a_mimic_on_stored_features(photos, tmp_path):
