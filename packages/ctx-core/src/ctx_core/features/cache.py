@@ -1,10 +1,9 @@
 """Turns image files into features, through the store."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -12,42 +11,17 @@ from torch import Tensor
 from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone
 from ctx_core.errors import CtxError
-from ctx_core.features.reading import Job, ParallelReader, Reader, reading_processes
-from ctx_core.features.workers import map_on_cores
+from ctx_core.features.network import Network, Outcome
+from ctx_core.features.reading import Job
 from ctx_core.images import ImageRef, Skipped
 from ctx_core.regions import Features, Regions
-from ctx_core.runtime import Runtime, keep_freed_memory
+from ctx_core.runtime import Runtime
 from ctx_core.storage.digests import digest_of, image_keys, key_digest
 from ctx_core.storage.rows import stacked, stacked_bytes
 from ctx_core.storage.store import DECODING, FeatureStore, Space
 
 SAVE_EVERY_S = 1.0
-GPU_BATCH = 64
-FED_THREADS = 4  # while one batch is in the network, others are being read or packed
 Forecast = Callable[[float], None]  # is told, once and early, how many seconds a call will take
-
-
-@dataclass
-class Outcome:
-    """By key: the bytes of vectors and of regions, and reasons for failure."""
-
-    vectors: dict[bytes, bytes] = field(default_factory=dict)
-    regions: dict[bytes, bytes] = field(default_factory=dict)
-    failures: dict[bytes, str] = field(default_factory=dict)
-    encoded: int = 0
-
-    @staticmethod
-    def join(parts: Sequence["Outcome"]) -> "Outcome":
-        """Into the first."""
-        for part in parts[1:]:
-            parts[0].update(part)
-        return parts[0]
-
-    def update(self, other: "Outcome", regions: bool = True) -> None:
-        self.vectors |= other.vectors
-        self.regions |= other.regions if regions else {}
-        self.failures |= other.failures
-        self.encoded += other.encoded
 
 
 @dataclass
@@ -74,9 +48,7 @@ class CachedBackbone:
         self.space = Space.named(identity, f"{backbone.name} ({runtime.precision})")
         layout_key = self.layout.key if self.layout else ""
         self.region_space = Space(digest_of(identity + layout_key.encode())[:8], f"{self.space.name} regions")
-        self._network: Callable[[Tensor], Tensor] | None = None
-        self._loading = threading.Lock()
-        self._reader = Reader(backbone)
+        self.network = Network(backbone, self.layout, runtime)
 
     def encode(
         self, images: Sequence[ImageRef], regions: bool = False, together: bool = True, forecast: Forecast | None = None
@@ -118,29 +90,7 @@ class CachedBackbone:
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Features [N, D] on the CPU, for a batch of preprocessed images."""
-        return self._forward(inputs)[:, 0].cpu()
-
-    def _forward(self, inputs: Tensor) -> Tensor:
-        """[N, 1 + R, D] on the device."""
-        network, name = self._loaded(), self.backbone.name
-        with torch.no_grad(), self.runtime.autocast():
-            features = network(inputs.to(self.runtime.device)).float()
-        rows = [1 + len(self.layout.boxes)] if self.layout else []
-        if list(features.shape[:-1]) != [len(inputs), *rows]:
-            wanted = ", ".join(map(str, ["N", *rows, "D"]))
-            raise CtxError(f"{name} gave {list(features.shape)} for {len(inputs)} images, not [{wanted}].")
-        if not features.isfinite().all():
-            raise CtxError(f"{name} gave NaN or infinite features. Try `precision='fp32'`.")
-        return features if self.layout else features[:, None]
-
-    def _loaded(self) -> Callable[[Tensor], Tensor]:
-        with self._loading:
-            if self._network is None:
-                keep_freed_memory()
-                module = self.backbone.region_module() if self.layout else self.backbone.module()
-                module = module.eval().requires_grad_(False).to(self.runtime.device)
-                self._network = self.backbone.accelerate(module, self.runtime)
-            return self._network
+        return self.network(inputs)[:, 0].cpu()
 
     def _stored(self, keys: Sequence[bytes], store: FeatureStore, regions: bool) -> Outcome:
         """If `regions` are wanted, a vector without them does not count."""
@@ -193,13 +143,11 @@ class CachedBackbone:
         computed, unsaved, saved_at = Outcome(), Outcome(), time.monotonic()
         if not jobs:
             return computed
-        size = self.backbone.batch_size if self.runtime.device.type == "cpu" else GPU_BATCH
-        batches, pace = [jobs[start : start + size] for start in range(0, len(jobs), size)], progress.Pace(len(jobs))
-        threads = self._start_readers(jobs, size)
+        running, pace = self.network.encode(jobs), progress.Pace(len(jobs))
         try:
             with (
                 progress.track(f"Encoding with {self.backbone.name}", len(jobs), shown=store is not None) as advance,
-                closing(map_on_cores(self._encode_batch, batches, threads)) as outcomes,
+                closing(running) as outcomes,
             ):
                 for outcome in outcomes:
                     computed.update(outcome, regions)
@@ -215,34 +163,11 @@ class CachedBackbone:
                 self._save(unsaved, store)
         return computed
 
-    def _start_readers(self, jobs: list[Job], batch_size: int) -> int | None:
-        """Starts processes where they pay, and then says how many threads they feed."""
-        if type(self._reader) is Reader and (processes := reading_processes(self.runtime.device, len(jobs))):
-            first = (self._reader.one(*job) for job in jobs[:batch_size])
-            if (like := next((each for each in first if isinstance(each, Tensor)), None)) is not None:
-                self._reader = ParallelReader(self.backbone, like, processes, FED_THREADS, batch_size)
-        return None if type(self._reader) is Reader else FED_THREADS
-
     def _save(self, outcome: Outcome, store: FeatureStore) -> None:
         for space, rows in ((self.space, outcome.vectors), (self.region_space, outcome.regions)):
             if rows:
                 store.add_vectors(space, rows)
 
-    def _encode_batch(self, jobs: list[Job]) -> Outcome:
-        with self._reader(jobs) as (keys, inputs, failures):
-            if not keys:
-                return Outcome(failures=failures)
-            features = self._forward(inputs)
-            outcome = Outcome(_by_key(keys, features[:, 0]), {}, failures, len(keys))
-            if self.layout:
-                regions = _by_key(keys, self.layout.compress(features[:, 1:]).packed())
-                outcome.regions = {key: regions[key] for key, image in jobs if key in regions and not image.view}
-        return outcome
-
 
 def _distinct(keys: list[bytes | OSError], images: Sequence[ImageRef]) -> list[Job]:
     return list({key: image for key, image in zip(keys, images, strict=True) if isinstance(key, bytes)}.items())
-
-
-def _by_key(keys: list[bytes], rows: Tensor) -> dict[bytes, bytes]:
-    return {key: row.tobytes() for key, row in zip(keys, rows.numpy(force=True), strict=True)}

@@ -12,7 +12,7 @@ import torch
 from ctx_core.concepts.batches import BATCH, SAMPLE, Batch
 from ctx_core.concepts.copy_records import original_rows
 from ctx_core.concepts.sources import in_batches, nothing_read
-from ctx_core.features.cache import GPU_BATCH, CachedBackbone
+from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import ImageRef, Skipped, find_images
 from ctx_core.regions import Features
 from ctx_core.storage.digests import digest_files
@@ -92,8 +92,7 @@ class Loader:
         return _batch([image for image, digest in zip(seen, digests, strict=True) if digest in stored], held, features)
 
     def _encoded(self, images: Sequence[ImageRef]) -> Iterator[Batch]:
-        on_cpu = self.encoder.runtime.device.type == "cpu"
-        size, started = 2 * torch.get_num_threads() * (self.encoder.backbone.batch_size if on_cpu else GPU_BATCH), 0.0
+        size, started = 2 * torch.get_num_threads() * self.encoder.network.batch_size, 0.0
         for number, some in enumerate(in_batches(images, size)):
             batch, done = self.encode(some), self.progress.done + len(some)
             started = started or time.monotonic()  # the first chunk also loads the weights, so it says little
