@@ -44,6 +44,8 @@ class Preprocessing:
         (left, right, width), (top, bottom, height) = (_centre(*side) for side in sides)
         resample = Image.Resampling.__members__.get(self.interpolation.upper(), Image.Resampling.BICUBIC)
         image = image.resize((width, height), resample, (left, top, right, bottom))
+        if image.size == self.size:
+            return torch.from_numpy(np.array(image))
         padded = Image.new("RGB", self.size, self.fill)
         padded.paste(image, ((self.size[0] - width) // 2, (self.size[1] - height) // 2))
         return torch.from_numpy(np.array(padded))

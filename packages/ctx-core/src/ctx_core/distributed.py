@@ -1,11 +1,12 @@
 """This process's place under `torchrun`. Alone, it is rank 0 of 1."""
 
 import atexit
-import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 from typing import Any, TypeVar
+
+from ctx_core.batching import in_batches
 
 T = TypeVar("T")
 Job = TypeVar("Job")
@@ -57,7 +58,6 @@ def from_first_rank(value: T) -> T:
 
 def in_turns(work: Callable[[Job], T], jobs: Iterable[Job]) -> Iterator[T]:
     """`map(work, jobs)` on every rank, each of which does only its share. All must have the same jobs."""
-    remaining = iter(jobs)
-    while turn := list(itertools.islice(remaining, world_size())):
+    for turn in in_batches(jobs, world_size()):
         for results in gather([work(job) for job in turn[rank() : rank() + 1]]):
             yield from results

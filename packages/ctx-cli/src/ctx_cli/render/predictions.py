@@ -1,6 +1,5 @@
 """A ranking as a table, JSON or a contact sheet. JSON is streamed, whatever its length."""
 
-import itertools
 import json
 import os
 import sys
@@ -8,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ctx_cli.render.text import table_text
+from ctx_core.batching import in_batches
 from ctx_core.concepts import Prediction, Ranking
 from ctx_core.images import ImageRef
 from ctx_core.results import Cell, Gallery, Report, Table, Tile
@@ -23,9 +23,9 @@ def show_table(ranking: Ranking, top: int | None) -> None:
 
 
 def show_as_json(ranking: Ranking, top: int | None) -> None:
-    remaining, separator = ranking.top(top), ""
+    separator = ""
     sys.stdout.write('{"predictions": [')
-    while some := list(map(_entry, itertools.islice(remaining, 4096))):
+    for some in in_batches(map(_entry, ranking.top(top)), 4096):
         sys.stdout.write(separator + json.dumps(some, check_circular=False)[1:-1])
         separator = ", "
     verdict = ranking.verdict.summary if ranking.verdict else None

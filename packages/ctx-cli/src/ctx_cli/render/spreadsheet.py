@@ -2,12 +2,12 @@
 
 import csv
 import io
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ctx_cli.render.receipts import is_unchanged, keep_receipt
+from ctx_core.batching import in_batches
 from ctx_core.concepts import Prediction, Ranking
 from ctx_core.predictors import NONE
 from ctx_core.storage.outputs import Output
@@ -65,7 +65,7 @@ def write_csv(path: Path, ranking: Ranking, top: int | None, force: bool) -> Non
 
 def csv_blocks(ranking: Ranking, top: int | None) -> Iterator[bytes]:
     rows = _rows(ranking, top)
-    while some := list(itertools.islice(rows, 4096)):
+    for some in in_batches(rows, 4096):
         csv.writer(text := io.StringIO()).writerows(some)
         yield text.getvalue().encode(errors="surrogateescape")
 

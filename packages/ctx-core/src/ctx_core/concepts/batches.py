@@ -11,7 +11,8 @@ from torch import Tensor
 
 from ctx_core import distributed, progress
 from ctx_core.backbones import Backbone, BackboneId
-from ctx_core.concepts.sources import Sources, in_batches, nothing_read
+from ctx_core.batching import in_batches
+from ctx_core.concepts.sources import Sources, nothing_read
 from ctx_core.datasets.base import Embedded
 from ctx_core.datasets.inputs import Data
 from ctx_core.errors import CtxError

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ctx_core.batching import in_batches
 from ctx_core.concepts.batches import BATCH, Part, Stream
 from ctx_core.concepts.bridge import Bridge
-from ctx_core.concepts.sources import in_batches
 from ctx_core.features.cache import CachedBackbone, Encoded
 from ctx_core.images import ImageRef, Skipped
 from ctx_core.regions import Features

@@ -2,16 +2,15 @@
 
 import functools
 import heapq
-import itertools
 import json
 import os
 import tempfile
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
+from ctx_core.batching import in_batches
 from ctx_core.concepts.copy_records import original_rows
 from ctx_core.datasets.base import Dataset, Embedded
 from ctx_core.datasets.feature_files import FeatureFile
@@ -23,7 +22,6 @@ from ctx_core.storage.frames import with_frames
 from ctx_core.storage.places import common_folder
 
 NAMES_A_LINE = 2048
-Item = TypeVar("Item")
 
 
 class Sources:
@@ -78,11 +76,6 @@ class Sources:
 def nothing_read(where: str, skipped: list[Skipped]) -> CtxError:
     first = "".join(f" could be read, such as {path} ({reason})" for path, reason in skipped[:1])
     return CtxError(f"No image{first or ' was found'} in {where}. Give other paths.")
-
-
-def in_batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    return iter(lambda: list(itertools.islice(remaining, size)), [])
 
 
 def _lot(image: ImageRef) -> int:

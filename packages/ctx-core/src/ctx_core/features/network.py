@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ctx_core.backbones import Backbone
+from ctx_core.batching import in_batches
 from ctx_core.errors import CtxError
 from ctx_core.features.reading import Job, ParallelReader, Reader, reading_processes
 from ctx_core.features.workers import map_on_cores
@@ -52,7 +53,7 @@ class Network:
         self._reader = Reader(backbone)
 
     def encode(self, jobs: list[Job]) -> Generator[Outcome, None, None]:
-        batches = [jobs[start : start + self.batch_size] for start in range(0, len(jobs), self.batch_size)]
+        batches = list(in_batches(jobs, self.batch_size))
         return map_on_cores(self._encode_batch, batches, self._start_readers(jobs))
 
     def __call__(self, inputs: Tensor) -> Tensor:

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import torch
 
+from ctx_core.batching import in_batches
 from ctx_core.concepts.batches import BATCH, SAMPLE, Batch
 from ctx_core.concepts.copy_records import original_rows
-from ctx_core.concepts.sources import in_batches, nothing_read
+from ctx_core.concepts.sources import nothing_read
 from ctx_core.features.cache import CachedBackbone
 from ctx_core.images import ImageRef, Skipped, find_images
 from ctx_core.regions import Features

@@ -88,21 +88,23 @@ def _stamp(status: os.stat_result) -> bytes:
 def _read_digests(files: dict[bytes, os.stat_result]) -> dict[bytes, bytes | OSError]:
     """Photos are read by a thread a core. Small files are quicker one after another."""
 
-    def read(name: bytes) -> bytes | OSError:
-        try:
-            return (_remembered_digest if files[name].st_size > LARGE_BYTES else _read_digest)(
-                name, _stamp(files[name])
-            )
-        except OSError as error:
-            return error
+    def read(names: list[bytes]) -> dict[bytes, bytes | OSError]:
+        return {name: _digest_or_error(name, files[name]) for name in names}
 
-    photos, threads = [name for name, status in files.items() if status.st_size > PHOTO_BYTES], torch.get_num_threads()
+    photos = [name for name, status in files.items() if status.st_size > PHOTO_BYTES]
+    digests = read([name for name, status in files.items() if status.st_size <= PHOTO_BYTES])
+    threads = torch.get_num_threads()
     with ThreadPoolExecutor(threads) as pool:
-        shares = pool.map(
-            lambda first: {name: read(name) for name in photos[first::threads]}, range(min(threads, len(photos)))
-        )
-        digests = {name: digest for share in shares for name, digest in share.items()}
-    return digests | {name: read(name) for name in files if name not in digests}
+        for share in pool.map(read, [photos[first::threads] for first in range(min(threads, len(photos)))]):
+            digests |= share
+    return digests
+
+
+def _digest_or_error(name: bytes, status: os.stat_result) -> bytes | OSError:
+    try:
+        return (_remembered_digest if status.st_size > LARGE_BYTES else _read_digest)(name, _stamp(status))
+    except OSError as error:
+        return error
 
 
 def _read_digest(name: bytes, stamp: bytes) -> bytes:

@@ -1,10 +1,10 @@
 """Turns the videos among some files into their sampled frames. The store remembers which those are."""
 
 import array
-import itertools
 from collections.abc import Iterable, Iterator
 
 from ctx_core import progress
+from ctx_core.batching import in_batches
 from ctx_core.images import ImageRef, Skipped, UnreadableImage
 from ctx_core.images.names import is_video
 from ctx_core.images.video import sample_times
@@ -17,8 +17,7 @@ AT_ONCE = 2048
 
 def with_frames(files: Iterable[ImageRef], skipped: list[Skipped]) -> Iterator[ImageRef]:
     """Images as they are, and frames in place of each video. One that cannot be read is added to `skipped`."""
-    remaining = iter(files)
-    while some := list(itertools.islice(remaining, AT_ONCE)):
+    for some in in_batches(files, AT_ONCE):
         times = _sampled([file.path for file in some if is_video(file.path)], skipped)
         for file in some:
             yield from (file._replace(time=time) for time in times[file.path]) if file.path in times else [file]
