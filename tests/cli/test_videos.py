@@ -17,7 +17,8 @@ from ctx_core.storage import digests, frames
 def write_video(path, pictures, rate=5, codec="libx264", turn=None, **options):
     with av.open(str(path), "w", container_options=options) as container:
         stream = container.add_stream(codec, rate, width=pictures[0].width, height=pictures[0].height)
-        stream.pix_fmt, stream.gop_size, stream.bit_rate = "yuv420p", 12, 400_000
+        stream.codec_context.pix_fmt = "yuv420p"
+        stream.codec_context.gop_size, stream.codec_context.bit_rate = 12, 400_000
         if turn:
             stream.set_display_rotation(*turn)
         for picture in pictures:
@@ -107,3 +108,13 @@ def test_frames_are_upright(tmp_path, degrees, mirrored):
     path = write_video(tmp_path / "a.mp4", [stored], turn=(degrees, mirrored))
     shown = np.asarray(stored.rotate(degrees, expand=True), float)[:, :: -1 if mirrored else 1]
     assert np.abs(load_image(ImageRef(path, time=0)) - shown).mean() < 5
+
+
+def test_a_title_that_is_not_utf_8_does_not_matter(tmp_path):
+    with av.open(str(path := tmp_path / "a.avi"), "w") as container:
+        container.metadata["title"] = "Cafe au lait"
+        stream = container.add_stream("mpeg4", 5, width=32, height=32)
+        container.mux([*stream.encode(av.VideoFrame.from_image(Image.new("RGB", (32, 32)))), *stream.encode()])
+    before, _, after = path.read_bytes().partition(b"Cafe")
+    path.write_bytes(before + "Café".encode("latin-1") + after)
+    assert after and video.sample_times(str(path)) == [0]

@@ -89,7 +89,7 @@ class _Video:
         return frame
 
     def time_of(self, frame: "VideoFrame") -> float:
-        return max(frame.time - self.start, 0.0)
+        return max((frame.time or 0) - self.start, 0.0)
 
     def _frames_from_before(self, time: float) -> Iterator["VideoFrame"]:
         """At least one. In a container without an index, a seek may land beyond the keyframe."""
@@ -112,7 +112,7 @@ def _opened(path: str) -> Iterator[_Video]:
 
         options = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
         try:
-            with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+            with av.open(file, "r", container_options=options) as container:
                 yield _Video(container)
         except av.FFmpegError as error:
             raise UnreadableImage("a damaged video, or one of a kind that is not read") from error
