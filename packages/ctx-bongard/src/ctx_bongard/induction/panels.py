@@ -73,8 +73,8 @@ def _frames(sheet: Image.Image) -> list[Frame]:
     frames = outermost[abs(widths / np.median(widths) - 1) < 0.2]
     frames = frames[frames[:, 0].argsort()]
     column = np.cumsum(np.diff(frames[:, 0], prepend=0) > np.median(widths) / 2)
-    inset = np.array([1, 1, -1, -1]) * 0.04 * np.median(widths)
-    return [tuple(((frames[i] + inset) / scale).round().astype(int)) for i in np.lexsort((frames[:, 1], column))]
+    order, inset = np.lexsort((frames[:, 1], column)), np.array([1, 1, -1, -1]) * 0.04 * np.median(widths)
+    return [tuple(((frames[i] + inset) / scale).round().astype(int).tolist()) for i in order]
 
 
 def _holds(outer: Frame, inner: Frame) -> bool:
