@@ -137,7 +137,7 @@ def test_pmf_improves_prototypes_and_its_run_serves_a_mimic(ctx, photos, monkeyp
     monkeypatch.setattr("ctx_core.training.trained.load_backbone", lambda name: backbone)
 
     def tuned(out, rate):
-        flags = ("--steps", 30, "--learning-rate", rate, "--episodes", 200, "--workers", 0, "--validations", 1)
+        flags = ("--steps", 80, "--learning-rate", rate, "--episodes", 200, "--workers", 0, "--validations", 1)
         summary = ctx.json("train", "--plugin", "pmf", photos, "--out", out, *flags)
         return next(r["accuracy"] for r in summary["rows"] if (r["classifier"], r["split"]) == ("prototype", "seen"))
 
