@@ -10,12 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ctx_core.batching import in_batches
 from ctx_core.errors import CtxError
 
 PAGE_BYTES = 16384
 SCHEMA = f"""
 PRAGMA page_size = {PAGE_BYTES};
-PRAGMA cache_size = 2048;
+PRAGMA cache_size = 512;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB NOT NULL, digest BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS spaces (space BLOB PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID;
@@ -23,7 +24,7 @@ CREATE TABLE IF NOT EXISTS features (space BLOB NOT NULL, key BLOB NOT NULL, vec
 """
 DECODING = 1  # raise it whenever some file decodes to another picture: older features then leave the store
 MADE_HERE = ".ctx-store"  # beside a store, so that one damaged beyond recognition can be set aside
-KEYS_PER_QUERY = 900
+KEYS_PER_QUERY = 256
 LOCK_TIMEOUT_S = 120
 log = logging.getLogger(__name__)
 
@@ -79,15 +80,14 @@ class FeatureStore:
 
     def digests(self, paths: Sequence[bytes]) -> dict[bytes, bytes]:
         """For each known path, its stamp when it was last read followed by its content's digest."""
-        return dict(self._select("SELECT path, CAST(stamp || digest AS BLOB) FROM files WHERE path IN ({})", (), paths))
+        return self._select("SELECT path, CAST(stamp || digest AS BLOB) FROM {} files ON path = column1", paths)
 
     def add_digests(self, rows: Iterable[tuple[bytes, bytes, bytes]]) -> None:
         self._write(("INSERT OR REPLACE INTO files VALUES (?, ?, ?)", rows))
 
     def vectors(self, space: Space, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         """The bytes of each key that is stored."""
-        query = "SELECT key, vector FROM features WHERE space = ? AND key IN ({})"
-        return dict(self._select(query, (space.id,), keys))
+        return self._select("SELECT key, vector FROM {} features ON key = column1 AND space = ?", keys, space.id)
 
     def add_vectors(self, space: Space, vectors: dict[bytes, bytes]) -> None:
         self._write(
@@ -106,11 +106,14 @@ class FeatureStore:
         if self._db.execute("PRAGMA user_version").fetchone()[0] < DECODING:
             self._db.executescript(f"BEGIN IMMEDIATE; DELETE FROM features; PRAGMA user_version = {DECODING}; COMMIT;")
 
-    def _select(self, query: str, fixed: tuple[bytes, ...], keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    def _select(self, query: str, keys: Sequence[bytes], *others: bytes) -> dict[bytes, bytes]:
+        """`{}` joins the keys, as `column1`, to a table. They are looked up in their order, as they were written."""
+        found: dict[bytes, bytes] = {}
         with self._reporting_damage():
-            for start in range(0, len(keys), KEYS_PER_QUERY):
-                some = keys[start : start + KEYS_PER_QUERY]
-                yield from self._db.execute(query.format(",".join("?" * len(some))), (*fixed, *some)).fetchall()
+            for some in in_batches(map(bytearray, keys), KEYS_PER_QUERY):  # `bytes` would be offered to adapters first
+                wanted = f"(VALUES {','.join(['(?)'] * len(some))}) CROSS JOIN"
+                found.update(self._db.execute(query.format(wanted), (*some, *others)))
+        return found
 
     def _write(self, *statements: tuple[str, Iterable[Any]]) -> None:
         if not self._writable:
