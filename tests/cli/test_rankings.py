@@ -8,15 +8,20 @@ import math
 import re
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from ctx_cli.ranking_flags import Outputs
 from ctx_cli.render.spreadsheet import CSV, write_csv
+from ctx_core.batching import in_batches
 from ctx_core.concepts import Ranking
 from ctx_core.concepts.decisions import NONE, Decisions
+from ctx_core.concepts.entries import Entries
 from ctx_core.images import ImageRef
 from ctx_core.storage.xmp import Packet
 
@@ -28,10 +33,15 @@ def decided(tags):
     return Decisions(best.logit(), (index + 1) * (best > 0.5), best > 0.5, best.logit().abs())
 
 
-def ranked(images):
-    ranking = Ranking([NONE, "dog", "=sofa", "time"], yes_or_no=False)
-    regions = torch.tensor([[0.5, 0.5, 1, 1], [math.nan] * 4, [math.nan] * 4])
-    ranking.add(images, [b"a", b"b", b"c"], decided(TAGS), torch.zeros(3, dtype=torch.bool), regions, TAGS)
+def entered(images, regions=None):
+    entries, count = Entries(), len(images)
+    entries.add(images, [bytes([row] * 16) for row in range(count)], torch.zeros(count, dtype=torch.bool), regions)
+    return entries
+
+
+def ranked(images, tags=TAGS):
+    entries = entered(images, torch.tensor([[0.5, 0.5, 1, 1], [math.nan] * 4, [math.nan] * 4]))
+    ranking = Ranking([NONE, "dog", "=sofa", "time"], False, entries, decided(tags), tags)
     ranking.verdict = SimpleNamespace(text="About <2> are right.", summary={"right": 2})
     return ranking
 
@@ -74,9 +84,9 @@ def test_a_corrected_tag_is_the_users(ranking):
 
 @pytest.mark.parametrize("cut", [-1.5, 0, 1.5, -9])
 def test_a_csv_is_ours_at_any_threshold_until_it_is_corrected(tmp_path, cut):
-    ranking, logit = Ranking(["negative", "positive"], yes_or_no=True), torch.tensor([2.0, 1, -1, -2])
+    logit = torch.tensor([2.0, 1, -1, -2])
     decisions = Decisions(logit, (logit > cut).long(), logit > cut, logit.abs())
-    ranking.add([ImageRef(name) for name in "abcd"], [b""] * 4, decisions, logit > 9)
+    ranking = Ranking(["negative", "positive"], True, entered([ImageRef(name) for name in "abcd"]), decisions)
     write_csv(path := tmp_path / "x.csv", ranking, None, False)
     assert CSV.recognises(path)
     text = path.read_text()
@@ -94,11 +104,23 @@ def test_pages_mark_the_region_and_give_the_verdict(ranking, capsys):
         assert "About &lt;2&gt; are right." in page
 
 
-def test_revising_moves_a_video_to_another_frame():
-    ranking = ranked([ImageRef("a.mp4", time=0.0), ImageRef("a.mp4", time=2.0), ImageRef("b.png")])
+def test_a_video_counts_by_its_best_frame():
+    ranking = ranked(images := [ImageRef("a.mp4", time=0.0), ImageRef("a.mp4", time=2.0), ImageRef("b.png")])
     best = next(iter(ranking))
     assert (len(ranking), ranking.n_matches, best.time) == (2, 1, 0) and ranking.fitting(best) == list(ranking.tags)
-    ranking.revise(1, decided(tags := torch.tensor([[0, 0, 0.95], [0.99, 0, 0]])), tags)
+    ranking = ranked(images, torch.tensor([[0.9, 0.8, 0.1], [0, 0, 0.95], [0.99, 0, 0]]))
     assert [(path, label) for path, label, _, _, _ in ranking] == [("b.png", "dog"), ("a.mp4", "time")]
     assert ranking.n_matches == 2 and list(ranking)[1].time == 2
-    assert [ranking.at(row).probability for row in range(3)] == pytest.approx([0.9, 0.95, 0.99])
+    assert [each.probability for each in ranking.at(torch.arange(3))] == pytest.approx([0.9, 0.95, 0.99])
+
+
+@given(st.lists(st.tuples(st.text(st.characters(), min_size=1), st.integers(-3, 3)), min_size=1), st.integers(1, 9))
+def test_any_names_come_back_in_order_from_memory_or_a_file(named, batch):
+    logit = torch.tensor([float(score) for _, score in named])
+    with mock.patch("ctx_core.storage.columns.IN_MEMORY_BYTES", 64):
+        entries = Entries()
+        for some in in_batches(named, batch):
+            entries.add([ImageRef(name) for name, _ in some], [bytes(16)] * len(some), torch.zeros(len(some)).bool())
+        ranking = Ranking(["no", "yes"], True, entries, Decisions(logit, (logit > 0).long(), logit > 0, logit))
+        assert [each.path for each in ranking] == [name for name, _ in sorted(named, key=lambda each: -each[1])]
+        assert len(list(ranking.matches(10**30))) == ranking.n_matches == sum(score > 0 for _, score in named)

@@ -22,12 +22,7 @@ class Decisions(NamedTuple):
     match: Tensor
     margin: Tensor  # how far the label is from changing
 
-    @classmethod
-    def pending(cls, count: int) -> "Decisions":
-        zeros = torch.zeros(count)
-        return cls(zeros, zeros.long(), zeros.bool(), zeros)
-
-    def take(self, rows: slice) -> "Decisions":
+    def take(self, rows: Tensor) -> "Decisions":
         return Decisions(*(column[rows] for column in self))
 
 

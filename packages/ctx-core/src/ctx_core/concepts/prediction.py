@@ -9,20 +9,20 @@ from torch import Tensor
 from ctx_core.backbones import Backbone
 from ctx_core.concepts.batches import Stream
 from ctx_core.concepts.concept import Concept, load_concept
-from ctx_core.concepts.decisions import AT_ONCE, Decisions, Wishes, decide, labels_of, verdict_on
+from ctx_core.concepts.decisions import AT_ONCE, Wishes, decide, labels_of, verdict_on
+from ctx_core.concepts.entries import Entries
 from ctx_core.concepts.quick import glance_for, looked_at_quickly
 from ctx_core.concepts.ranking import Ranking
 from ctx_core.concepts.sets import ConceptSet, load_concepts
 from ctx_core.concepts.uncertainty import sketch, worth_labelling
 from ctx_core.datasets.inputs import Data
 from ctx_core.errors import CtxError
-from ctx_core.predictors import Predictor, Scored, side_by_side
+from ctx_core.predictors import Judge, Predictor, Scored, side_by_side
 from ctx_core.regions import Features
 from ctx_core.resolve.models import load_run
 from ctx_core.resolve.predictors import RunPredictor
 from ctx_core.runtime import Runtime, keep_freed_memory
 from ctx_core.storage.columns import Column
-from ctx_core.storage.digests import pack_digests
 from ctx_core.storage.runs import is_run
 
 Source = str | Path | Predictor | Mapping[str, Concept]
@@ -65,24 +65,20 @@ def predict(
         unfamiliar = predictor.out_of_distribution(vectors.to(runtime.device))
         return search(features, digests), unfamiliar.cpu(), sketch(vectors)
 
-    ranking = Ranking(labels_of(predictor), yes_or_no=predictor.even_odds is not None)
-    scores, sketches, digests, starts = Column(), Column(), Column(), Column()
+    entries, scores, sketches, starts = Entries(), Column(), Column(), Column()
     for batch, (scored, unfamiliar, sketched) in stream.map(score):
-        ranking.add(batch.images, batch.digests, Decisions.pending(len(sketched)), unfamiliar, scored.boxes)
+        entries.add(batch.images, batch.digests, unfamiliar, scored.boxes)
         scores.add(scored.scores)
         sketches.add(sketched)
-        digests.add(pack_digests(batch.digests))
         starts.add(batch.starts)
 
-    judge = search.judge(everything := scores.read())
-    decisions, ranking.threshold = decide(predictor, judge, everything, wishes)
-    for start in range(0, len(everything), AT_ONCE):
-        rows = slice(start, start + AT_ONCE)
-        tags = None if predictor.exclusive else judge.log_probabilities(everything[rows]).exp()
-        ranking.revise(start, decisions.take(rows), tags)
-    doubtful = worth_labelling(decisions.margin, sketches.read(), digests.read(), set(predictor.digests))
-    ranking.label_next = [ranking.at(row) for row in doubtful]
-    ranking.verdict = verdict_on(decisions, judge, starts.read())
+    judge = search.judge(scores.rows)
+    decisions, threshold = decide(predictor, judge, scores.rows, wishes)
+    tags = None if predictor.exclusive else _probabilities(judge, scores.rows)
+    ranking = Ranking(labels_of(predictor), predictor.even_odds is not None, entries, decisions, tags)
+    doubtful = worth_labelling(decisions.margin, sketches.rows, entries.digests.rows, set(predictor.digests))
+    ranking.label_next, ranking.threshold = list(ranking.at(torch.tensor(doubtful, dtype=torch.long))), threshold
+    ranking.verdict = verdict_on(decisions, judge, starts.rows)
     ranking.skipped, ranking.library = stream.skipped, stream.sources.folders
     return ranking
 
@@ -97,3 +93,10 @@ def load_predictor(source: Source, runtime: Runtime | None = None) -> Predictor:
         runtime = runtime or Runtime.choose()
         return RunPredictor(source, load_run(source, device=str(runtime.device), precision=runtime.precision))
     return ConceptSet(load_concepts(source)) if Path(source).is_dir() else load_concept(source)
+
+
+def _probabilities(judge: Judge, scores: Tensor) -> Tensor:
+    column = Column()
+    for some in scores.split(AT_ONCE):
+        column.add(judge.log_probabilities(some).exp().float())
+    return column.rows

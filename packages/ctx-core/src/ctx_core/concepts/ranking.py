@@ -1,38 +1,23 @@
-"""Predictions, best first. They wait in a temporary file, so their number does not matter to memory."""
+"""Predictions, best first."""
 
-import itertools
-import math
-import os
-import sqlite3
-import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
+import torch
 from torch import Tensor
 
 from ctx_core.concepts.copying import Destination, Ranked
 from ctx_core.concepts.decisions import Decisions
+from ctx_core.concepts.entries import Entries
 from ctx_core.errors import CtxError
 from ctx_core.hooks import PROJECT
-from ctx_core.images import ImageRef, Region, Skipped
+from ctx_core.images import Region, Skipped
+from ctx_core.storage.digests import unpack_digests
 
-SCHEMA = """
-PRAGMA journal_mode = OFF;
-CREATE TABLE added (
-    path BLOB, digest BLOB, time REAL, unfamiliar INT, region BLOB,
-    label INT, probability REAL, matched INT, logit REAL, tags BLOB
-);
-CREATE INDEX frames ON added (path, matched DESC, logit DESC) WHERE time NOT NULL;
-CREATE VIEW predictions AS SELECT rowid AS position, * FROM added AS this WHERE time IS NULL OR rowid = (
-    SELECT rowid FROM added WHERE time NOT NULL AND path = this.path ORDER BY matched DESC, logit DESC, rowid LIMIT 1
-);
-"""
-LISTED = "path, label, probability, matched, unfamiliar, time, region, tags"
+AT_ONCE = 1024  # predictions that are made from the columns
 
 
 class _Fields(NamedTuple):
@@ -64,57 +49,26 @@ class Verdict(Protocol):
 class Ranking:
     """Iterate over it for every prediction, as often as you like. A video counts once, by its best frame."""
 
-    def __init__(self, labels: Sequence[str], yes_or_no: bool) -> None:
+    def __init__(
+        self, labels: Sequence[str], yes_or_no: bool, entries: Entries, decisions: Decisions, tags: Tensor | None = None
+    ) -> None:
+        """`tags` [N, C] are the probabilities of the last C labels."""
         self.labels, self.yes_or_no = labels, yes_or_no
-        self.tags: Sequence[str] = ()  # the concepts of a folder
+        self.tags: Sequence[str] = () if tags is None else labels[-tags.shape[1] :]  # the concepts of a folder
         self.threshold = 0.5  # the probability above which a tag fits
         self.verdict: Verdict | None = None
         self.skipped: list[Skipped] = []
         self.library: set[str] = set()  # the folders that were searched
-        self.n_rows = 0  # added so far; each frame of a video is a row
         self._label_next: list[Prediction] = []
-        self._counts: dict[str, int] = {}
-        self._db = sqlite3.connect("", check_same_thread=False)
-        self._db.executescript(SCHEMA)
-        weakref.finalize(self, self._db.close)
-
-    def add(
-        self,
-        images: Sequence[ImageRef],
-        digests: Sequence[bytes],
-        decisions: Decisions,
-        unfamiliar: Tensor,
-        regions: Tensor | None = None,
-        tags: Tensor | None = None,
-    ) -> None:
-        """`regions` [N, 4] are as `Region`, or NaN. `tags` [N, C] are the probabilities of the last C labels."""
-        paths, times = [os.fsencode(image.path) for image in images], [image.time for image in images]
-        columns = paths, digests, times, unfamiliar.tolist(), _packed(regions, len(images))
-        self._write(
-            "INSERT INTO added VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *columns, *self._columns(decisions, tags)
-        )
-        self.n_rows += len(images)
-
-    def revise(self, start: int, decisions: Decisions, tags: Tensor | None = None) -> None:
-        """Replaces what was decided of the rows from `start` on, in the order of adding."""
-        changes = "label = ?, probability = ?, matched = ?, logit = ?, tags = coalesce(?, tags)"
-        rowids = range(start + 1, start + 1 + len(decisions.logit))
-        self._write(f"UPDATE added SET {changes} WHERE rowid = ?", *self._columns(decisions, tags), rowids)
+        self._entries, self._decisions, self._tags = entries, decisions, tags
+        self._order = _best_first(decisions, entries.frames)
+        self._matches = self._order[decisions.match[self._order]]
+        self._unfamiliar = self._order[entries.unfamiliar.rows[self._order]]
+        self.n_matches, self.n_unfamiliar = len(self._matches), len(self._unfamiliar)
+        self.n_videos = len(entries.frames)
 
     def __len__(self) -> int:
-        return self._count("1")
-
-    @property
-    def n_matches(self) -> int:
-        return self._count("matched")
-
-    @property
-    def n_unfamiliar(self) -> int:
-        return self._count("unfamiliar")
-
-    @property
-    def n_videos(self) -> int:
-        return self._count("time NOT NULL")
+        return len(self._order)
 
     @property
     def label_next(self) -> list[Prediction]:
@@ -130,19 +84,20 @@ class Ranking:
 
     def top(self, count: int | None) -> Iterator[Prediction]:
         """The best `count`, or all."""
-        return self._select("predictions", count)
+        return self.at(self._order[:count])
 
     def matches(self, count: int | None = None) -> Iterator[Prediction]:
         """Those that match, best first."""
-        return self._select("predictions WHERE matched", count)
+        return self.at(self._matches[:count])
 
     def unfamiliar(self, count: int | None = None) -> Iterator[Prediction]:
         """Those unlike every example, best first."""
-        return self._select("predictions WHERE unfamiliar", count)
+        return self.at(self._unfamiliar[:count])
 
-    def at(self, row: int) -> Prediction:
-        """The prediction that was added at this position."""
-        return next(self._select(f"(SELECT rowid AS position, * FROM added WHERE rowid = {row + 1:d})", 1))
+    def at(self, rows: Tensor) -> Iterator[Prediction]:
+        """The predictions for these rows of the entries."""
+        for some in rows.split(AT_ONCE):
+            yield from self._predictions(some)
 
     def fitting(self, match: Prediction) -> list[str]:
         """A match's label, and every other tag that fits it."""
@@ -182,78 +137,44 @@ class Ranking:
             return [None] if self.yes_or_no else self.fitting(match)
 
         outcome = destination.fill((each.path, name) for each in self.matches(count) for name in subfolders(each))
-        rows = self._db.execute(f"SELECT digest, {LISTED} FROM predictions")
-        everything = ((digest, self._prediction(*row)) for digest, *row in rows)
+        rows = self._order.sort().values
+        digests = (each for some in rows.split(AT_ONCE) for each in unpack_digests(self._entries.digests.rows[some]))
         ranked = (
             Ranked(each.path, digest if each.time is None else None, subfolders(each) if each.match else [])
-            for digest, each in everything
+            for digest, each in zip(digests, self.at(rows), strict=True)
         )
         destination.note_leftovers(ranked, by_class=not self.yes_or_no)
         return outcome
 
-    def _columns(self, decisions: Decisions, tags: Tensor | None) -> list[Sequence[Any]]:
-        if tags is not None:
-            self.tags = self.labels[-tags.shape[1] :]
-        logit = decisions.logit.cpu().double()  # not every device has float64
-        columns = decisions.label, logit.sigmoid(), decisions.match, logit
-        return [*(column.tolist() for column in columns), _packed(tags, len(logit))]
-
-    def _write(self, statement: str, *columns: Sequence[Any]) -> None:
-        self._counts.clear()
-        with _enough_room():
-            self._db.executemany(statement, zip(*columns, strict=True))
-
-    def _count(self, condition: str) -> int:
-        if condition not in self._counts:
-            [[self._counts[condition]]] = self._db.execute(f"SELECT COUNT(*) FROM predictions WHERE {condition}")
-        return self._counts[condition]
-
-    def _select(self, source: str, count: int | None) -> Iterator[Prediction]:
-        query = f"SELECT {LISTED} FROM {source} ORDER BY logit DESC, position LIMIT ?"
-        limit = -1 if count is None or count >= self.n_rows else count
-        with _enough_room():
-            yield from itertools.starmap(self._prediction, self._db.execute(query, (limit,)))
-
-    def _prediction(
-        self,
-        path: bytes,
-        label: int,
-        probability: float,
-        match: int,
-        unfamiliar: int,
-        time: float | None,
-        region: bytes | None,
-        tags: bytes | None,
-    ) -> Prediction:
-        prediction = Prediction(os.fsdecode(path), self.labels[label], probability, match == 1, unfamiliar == 1)
-        if time is not None:
-            prediction.time = time
-        if region and not math.isnan((sides := _unpacked(region))[0]):
-            prediction.region = Region(*sides)
-        if tags:
-            chances = _unpacked(tags) if time is None else self._best_tags(path)
-            prediction.tags = dict(zip(self.tags, chances, strict=True))
-        return prediction
-
-    def _best_tags(self, video: bytes) -> list[float]:
-        """Each tag may be seen in another frame."""
-        frames = self._db.execute("SELECT tags FROM added WHERE time NOT NULL AND path = ?", (video,))
-        return np.max([_unpacked(tags) for (tags,) in frames], axis=0).tolist()
+    def _predictions(self, rows: Tensor) -> list[Prediction]:
+        entries, (logit, label, match, _) = self._entries, self._decisions.take(rows)
+        labels, flags = [self.labels[index] for index in label.tolist()], (match, entries.unfamiliar.rows[rows])
+        columns = entries.paths(rows), labels, logit.double().sigmoid().tolist(), *(each.tolist() for each in flags)
+        predictions = list(map(Prediction, *columns))
+        for index, (time,) in _present(entries.times.rows[rows, None]):
+            predictions[index].time = time
+        for index, sides in _present(entries.regions.rows[rows]):
+            predictions[index].region = Region(*sides)
+        if self._tags is not None:
+            for each, chances in zip(predictions, self._tags[rows], strict=True):
+                # Each tag of a video may be seen in another frame.
+                best = chances if each.time is None else self._tags[entries.frames[each.path]].amax(0)
+                each.tags = dict(zip(self.tags, best.tolist(), strict=True))
+        return predictions
 
 
-def _packed(rows: Tensor | None, count: int) -> Sequence[bytes | None]:
-    return [None] * count if rows is None else [row.tobytes() for row in rows.float().numpy(force=True)]
+def _best_first(decisions: Decisions, frames: Mapping[str, list[int]]) -> Tensor:
+    """The rows by falling logit. Of a video's frames one stays: the best that matches, or else the best."""
+    shown = torch.ones_like(decisions.match)
+    for rows in map(torch.tensor, frames.values()):
+        shown[rows] = False
+        rivals = rows[matched] if (matched := decisions.match[rows]).any() else rows
+        shown[rivals[decisions.logit[rivals].argmax()]] = True
+    order = decisions.logit.argsort(descending=True, stable=True)
+    return order[shown[order]]
 
 
-def _unpacked(row: bytes) -> list[float]:
-    return np.frombuffer(row, np.float32).tolist()
-
-
-@contextmanager
-def _enough_room() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise CtxError(
-            f"Cannot keep the ranking in a temporary file ({error}). Set TMPDIR to another folder."
-        ) from error
+def _present(values: Tensor) -> Iterator[tuple[int, list[float]]]:
+    """The rows of values [N, K] that are not NaN, with their positions."""
+    positions = (~values[:, 0].isnan()).nonzero()[:, 0]
+    return zip(positions.tolist(), values[positions].tolist(), strict=True)

@@ -17,6 +17,7 @@ from ctx_core.backbones import Backbone, BackboneId
 from ctx_core.concepts.batches import SAMPLE, Batch
 from ctx_core.concepts.concept import Concept
 from ctx_core.concepts.decisions import labels_of
+from ctx_core.concepts.entries import Entries
 from ctx_core.concepts.examples import Examples
 from ctx_core.concepts.fitting import fitted
 from ctx_core.concepts.learning import inherited_examples, likely_names
@@ -196,10 +197,11 @@ class Result:
 
     def ranking(self, paths: Sequence[str]) -> Ranking:
         """As `predict` gives one, for the library at these paths."""
-        library, ranking = self.library, Ranking(labels_of(self.concept), yes_or_no=self.concept.binary)
+        library, entries = self.library, Entries()
         regions, matches = torch.full((len(library), 4), math.nan), self.decisions.match.nonzero()[:, 0]
         regions[matches] = self.regions(matches.tolist())
-        ranking.add(library.images, library.digests, self.decisions, torch.zeros_like(self.decisions.match), regions)
+        entries.add(library.images, library.digests, torch.zeros_like(self.decisions.match), regions)
+        ranking = Ranking(labels_of(self.concept), self.concept.binary, entries, self.decisions)
         ranking.threshold, ranking.verdict = self.threshold, self.verdict
         ranking.library = {*filter(os.path.isdir, paths)}
         return ranking
