@@ -42,10 +42,12 @@ def batched_torch(support, labels, query, ways, at_once):
     return torch.cat(list(map(cosines, *(each.split(at_once) for each in (support, labels, query)))))
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("kernel", ["cpu", *(pytest.param(each, marks=pytest.mark.gpu) for each in ("pairs", "tiles"))])
 @pytest.mark.parametrize("ways", [5, 20, 100])
-def test_unstandardized(compare, ways, device):
+def test_unstandardized(compare, monkeypatch, ways, kernel):
     """5 shots and 15 queries a way, of 768 channels."""
+    monkeypatch.setenv("CTX_CUDA_TILES", str(int(kernel == "tiles")))
+    device = "cpu" if kernel == "cpu" else "cuda"
     torch.manual_seed(0)
     batch = (1600 if device == "cpu" else 51200) // ways
     support, query = (torch.randn(batch, count * ways, 768, device=device) for count in (5, 15))

@@ -2,6 +2,7 @@
 #include "cuda/entry.cu"
 #include "cuda/inside.cu"
 #include "cuda/margin_or.cu"
+#include "cuda/prototype_tiles.cu"
 #include "cuda/prototypes.cu"
 #include "cuda/standardize.cu"
 #include "cuda/svm.cu"

@@ -61,17 +61,17 @@ CTX_INLINE void prefetch([[maybe_unused]] const void* address) {
 #endif
 }
 
-// Reductions run in a fixed order and leave the same bits in every thread.
-template <class X, class Combine>
+// Reductions run in a fixed order and leave the same bits in every thread of a group of kWidth lanes.
+template <int kWidth = kWarp, class X, class Combine>
 CTX_INLINE X warp_reduce(X x, Combine combine) {
   CTX_UNROLL
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(kAllLanes, x, distance));
+  for (int distance = kWidth / 2; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(kAllLanes, x, distance));
   return x;
 }
 
-template <class X>
+template <int kWidth = kWarp, class X>
 CTX_INLINE X warp_sum(X x) {
-  return warp_reduce(x, [](X a, X b) { return a + b; });
+  return warp_reduce<kWidth>(x, [](X a, X b) { return a + b; });
 }
 
 // An episode belongs to a block. Its reductions are also barriers.

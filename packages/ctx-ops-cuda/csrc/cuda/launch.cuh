@@ -17,6 +17,7 @@ constexpr Index kMostBlocks = (Index(1) << 31) - 1;
 
 Index standardize(const Call&, const Standardize&);
 Index prototypes(const Call&, const Prototypes&);
+Index prototype_tiles(const Call&, const Prototypes&);
 Index svm(const Call&, const Svm&);
 Index margin_or(const Call&, const MarginOr&);
 Index inside(const Call&, const Inside&);

@@ -2,6 +2,8 @@
 //
 // Each thread takes a few channels at a time through the supports and then the queries, so a feature is read once
 // and nothing but dot products passes between threads.
+#include <cstdlib>
+
 #include "launch.cuh"
 
 #include "../shared/prototypes.h"
@@ -10,7 +12,7 @@ namespace ctx::cuda {
 namespace {
 
 constexpr int kMostThreads = 256;
-constexpr Index kQueryTile = 64, kBlocksToFill = 768;
+constexpr Index kQueryTile = 64, kBlocksToFill = 768, kFewestTiled = 16;
 #if __CUDA_ARCH__ == 750
 constexpr int kResidentWarps = 16;  // a Turing multiprocessor holds no more blocks
 #else
@@ -150,6 +152,12 @@ __global__ void __launch_bounds__(kMostThreads, 1)
   }
 }
 
+// The tiles have not been run on a card, so they wait to be asked for.
+bool takes_tiles(const Prototypes& a) {
+  const char* wish = a.C > 2 && a.R < 0 && a.Q >= kFewestTiled && a.D ? std::getenv("CTX_CUDA_TILES") : nullptr;
+  return wish && wish == std::string("1");
+}
+
 }  // namespace
 
 Index prototypes(const Call& call, const Prototypes& a) {
@@ -161,6 +169,7 @@ Index prototypes(const Call& call, const Prototypes& a) {
       const Index bytes = scratch_bytes<V>(a, threads, 2, a.Q, 1 + threads / kWarp);
       return launch_with_scratch(call, gradients_kernel<V, T>, a.B, threads, bytes, a);
     }
+    if (kLanes<V> == 4 && takes_tiles(a)) return prototype_tiles(call, a);
     // With episodes enough to fill the card, a warp each is fastest. So it is when a warp spans the channels.
     const Index tiles = ceil_div(a.Q, kQueryTile);
     const int threads = threads_for(a.D / kLanes<V>, a.B * tiles < kBlocksToFill ? kMostThreads : kWarp);

@@ -8,6 +8,8 @@ namespace ctx::CTX_BACKEND {
 
 constexpr float kLongestInverse = 1e8f;  // 1 / the length below which a vector is not normalized
 
+CTX_INLINE float inverse_length(float squares) { return smaller(inverse(root(squares)), kLongestInverse); }
+
 // A (Q + 1) x (C + 1) table: a number for each query and class, bordered by one for each query and each class.
 struct Table {
   float* cells;
@@ -25,7 +27,7 @@ struct Cosines : Table {
   CTX_INLINE explicit Cosines(Table dots) : Table(dots) {
     for (Index i = Team::rank(); i < Q + C; i += Team::size()) {
       float& border = i < Q ? query(i) : prototype(i - Q);
-      border = smaller(inverse(root(border)), kLongestInverse);
+      border = inverse_length(border);
     }
     Team::sync();
   }
