@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,26 @@ import atexit, ctx_cli.main
 atexit.register(lambda: print(open("/proc/self/status").read()))
 ctx_cli.main.main()
 """
-# What a user would write instead. It trusts its own array, so it never looks whether a file has changed.
-PEER = """
+# What a user would write instead: the same scores from a saved ranker and mapped arrays, for files that are unchanged.
+ALIKE = """
+import csv, os, numpy as np, torch
+from pathlib import Path
+from torch.nn.functional import normalize
+paths = sorted(map(str, Path("library").rglob("*.png")))
+assert not any(os.stat(path).st_mtime_ns for path in paths)
+vectors, levels, steps = (torch.from_numpy(np.load(f"{name}.npy", "c")) for name in ("features", "levels", "steps"))
+sample = normalize(vectors[:: len(paths) // 2048][:2048])
+axes = torch.linalg.eigh(sample.T.cov()).eigenvectors[:, -96:]
+whole, regional, keys = torch.randn(768), torch.randn(3, 320), normalize((sample - sample.mean(0)) @ axes)
+centre, votes, scores = sample.mean(0), sample @ whole, []
+for x, regions, step in zip(vectors.split(256), levels.split(256), steps.split(256)):
+    near = (normalize(((unit := normalize(x)) - centre) @ axes) @ keys.T).topk(10).indices
+    scores.append(unit @ whole + votes[near].mean(1) + (regions.float() @ regional.T * step).amax(1).sum(1))
+scores, order = torch.cat(scores).sort(descending=True)
+csv.writer(open("peer.csv", "w")).writerows(zip((paths[i] for i in order.tolist()), scores.tolist()))
+"""
+# This one has no regions and no context, and never looks whether a file has changed.
+SIMPLER = """
 import csv, sys, numpy as np
 from pathlib import Path
 from sklearn.pipeline import make_pipeline
@@ -76,9 +95,17 @@ def root():
 
 
 def test_predict_100k_stored_files(compare, root):
-    np.save(root / "features.npy", np.random.default_rng(0).random((FILES, WIDTH), np.float32))
+    rng = np.random.default_rng(0)
+    np.save(root / "features.npy", rng.random((FILES, WIDTH), np.float32))
+    np.save(root / "levels.npy", rng.integers(-127, 127, (FILES, 25, 320), np.int8))
+    np.save(root / "steps.npy", rng.random((FILES, 25, 1), np.float32))
+    os.sync()
     run_predict(root, "library")
-    peers = {"scikit-learn on a .npy": lambda: subprocess.run([sys.executable, "-c", PEER], cwd=root, check=True)}
+    scripts = {"torch on .npy files": ALIKE, "scikit-learn on whole images": SIMPLER}
+    peers = {
+        name: partial(subprocess.run, [sys.executable, "-c", script], cwd=root, check=True)
+        for name, script in scripts.items()
+    }
     for peer in peers.values():
         peer()
     compare(lambda: run_predict(root, "library"), peers, items=FILES, slow=True)

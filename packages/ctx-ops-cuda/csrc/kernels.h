@@ -77,7 +77,7 @@ struct Inside {
   View logits, sets, out, grad;  // contiguous, but for the sets
 };
 
-// Only the CPU has the next three.
+// Only the CPU has the rest.
 struct Attention {
   Index B, T, H, D;
   View qkv, out;  // [B,T,3HD] and [B,T,HD]
@@ -94,7 +94,28 @@ struct Int16Product {
   View left, packed, steps, bias, out;
 };
 
-enum class Kernel { standardize, prototypes, svm, margin_or, inside, attention, int16_pack, int16_product };
+struct Nearest {
+  Index N, M, K, count;
+  View queries, keys, scores, positions;  // [N,K] and [M,K]; [N,count] twice
+};
+
+struct BestReadings {
+  Index N, R, C, K;
+  View levels, steps, directions, out;  // int8 [N,R,C], [N,R], [K,C] and [N,K]
+};
+
+enum class Kernel {
+  standardize,
+  prototypes,
+  svm,
+  margin_or,
+  inside,
+  attention,
+  int16_pack,
+  int16_product,
+  nearest,
+  best_readings
+};
 enum class Dtype { float32, bfloat16, float16 };
 
 struct Call {
@@ -113,6 +134,8 @@ struct Call {
     Attention attention;
     Int16Pack int16_pack;
     Int16Product int16_product;
+    Nearest nearest;
+    BestReadings best_readings;
   } args;
 };
 

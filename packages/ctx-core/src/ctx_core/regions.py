@@ -1,7 +1,7 @@
 """What is kept of an image: a vector for the whole, and perhaps one for each of some regions, a byte a channel."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+import ctx_ops
 
 CHUNK = 32  # images whose regions are expanded at a time, which keeps them in the processor's cache
 
@@ -31,15 +33,12 @@ class Regions(NamedTuple):
 
     def read(self, directions: Tensor) -> Tensor:
         """[K, N, R]: each region along directions [K, C]."""
-        return torch.cat(list(self._readings(directions)), 1)
+        parts = [directions @ levels.float().flatten(0, 1).T for levels in self.levels.split(CHUNK)]
+        return torch.cat(parts, 1).view(len(directions), *self.steps.shape).mul_(self.steps)
 
     def best(self, directions: Tensor) -> Tensor:
         """[N, K]: the highest reading among an image's regions, along each of directions [K, C]."""
-        return torch.cat([readings.amax(2).T for readings in self._readings(directions)])
-
-    def _readings(self, directions: Tensor) -> Iterator[Tensor]:
-        for levels, steps in zip(self.levels.split(CHUNK), self.steps.split(CHUNK), strict=True):
-            yield (directions @ levels.float().flatten(0, 1).T).view(len(directions), *steps.shape).mul_(steps)
+        return ctx_ops.best_readings(self.levels, self.steps, directions)
 
     def packed(self) -> Tensor:
         """[N, R (C + 4)] bytes."""

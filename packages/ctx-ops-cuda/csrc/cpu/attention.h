@@ -1,27 +1,9 @@
 // Self-attention over the few hundred tokens of a picture. One head's keys and values stay in cache, as float32.
 #pragma once
 
-#include "threads.h"
+#include "products.h"
 
 namespace ctx::CTX_BACKEND {
-
-// kTileRows rows of `out` = the same of `left` [.,K] times `right` [K, vectors], from vector `first` on.
-template <int kVectors = kTileVectors>
-inline void multiply_rows(const float* left, Index stride, Index K, const Vec* right, Index vectors, Vec* out,
-                          Index first = 0) {
-  for (; first + kVectors <= vectors; first += kVectors) {
-    Vec sums[kTileRows][kVectors] = {};
-    for (Index k = 0; k < K; ++k) {
-      CTX_UNROLL
-      for (int i = 0; i < kTileRows * kVectors; ++i)
-        sums[i / kVectors][i % kVectors] += left[i / kVectors * stride + k] * right[k * vectors + first + i % kVectors];
-    }
-    CTX_UNROLL
-    for (int i = 0; i < kTileRows * kVectors; ++i)
-      out[i / kVectors * vectors + first + i % kVectors] = sums[i / kVectors][i % kVectors];
-  }
-  if constexpr (kVectors > 1) multiply_rows<kVectors - 1>(left, stride, K, right, vectors, out, first);
-}
 
 // Leaves exp(logit - the largest) in the first `count` lanes of `row`, and returns their sum.
 CTX_INLINE float exponentiate(Vec* row, Index count) {

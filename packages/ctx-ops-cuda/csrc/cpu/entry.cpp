@@ -4,6 +4,7 @@
 #include "int16.h"
 #include "margin_or.h"
 #include "prototypes.h"
+#include "search.h"
 #include "standardize.h"
 #include "svm.h"
 
@@ -20,6 +21,8 @@ void run_as(const Call& call) {
     case Kernel::attention: return attention<T>(call, call.args.attention);
     case Kernel::int16_pack: return int16_pack(call, call.args.int16_pack);
     case Kernel::int16_product: return int16_product(call, call.args.int16_product);
+    case Kernel::nearest: return nearest(call, call.args.nearest);
+    case Kernel::best_readings: return best_readings(call, call.args.best_readings);
   }
 }
 

@@ -207,17 +207,18 @@ CTX_INLINE Vec in_register(Vec x) {
   return x;
 }
 
-CTX_INLINE bool any(bool flag) { return flag; }
-
-CTX_INLINE bool any(Ints mask) {
+CTX_INLINE unsigned lane_bits(Ints mask) {
 #if defined(__AVX512F__)
   return _mm512_movepi32_mask(__m512i(mask));
 #elif defined(__AVX2__)
   return _mm256_movemask_ps(__m256(mask));
 #else
-  return mask[0] | mask[1] | mask[2] | mask[3];
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
 #endif
 }
+
+CTX_INLINE bool any(bool flag) { return flag; }
+CTX_INLINE bool any(Ints mask) { return lane_bits(mask); }
 
 // The square root, with a negative rounding error counted as zero.
 CTX_INLINE float root(float x) { return __builtin_sqrtf(x < 0 ? 0 : x); }

@@ -13,10 +13,12 @@ from ctx_ops.functional import (
 )
 from ctx_ops.internals import frozen_convolution, frozen_linear
 from ctx_ops.launcher import build_info, cpu_precision, has_kernels
+from ctx_ops.search import best_readings, nearest
 
 __all__ = [
     "Int16Matrix",
     "Int16Products",
+    "best_readings",
     "build_info",
     "clause_scores",
     "cpu_precision",
@@ -25,6 +27,7 @@ __all__ = [
     "has_kernels",
     "inside",
     "margin_or",
+    "nearest",
     "prototype_scores",
     "prototype_scores_by_rows",
     "reference",

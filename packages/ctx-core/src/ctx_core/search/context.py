@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+import ctx_ops
 from ctx_core.classifiers.auto.words import WordSpace
 from ctx_core.regions import Features, RegionLayout, Regions
 
@@ -85,7 +86,7 @@ class Graph(NamedTuple):
     def place(self, features: Features) -> Placed:
         """An image is not its own neighbour."""
         unit = features.unit()
-        near, rows = (F.normalize(self.whitening(unit), dim=1) @ self.keys.T).topk(NEIGHBOURS + 1)
+        near, rows = ctx_ops.nearest(F.normalize(self.whitening(unit), dim=1), self.keys, NEIGHBOURS + 1)
         rank = torch.arange(NEIGHBOURS + 1) - (near[:, :1] > SAME).long()
         closeness = ((rank >= 0) & (rank < NEIGHBOURS)) / (rank + 3)
         return Placed(unit, features.regions, rows, F.normalize(closeness, p=1, dim=1))
