@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from torch.nn import functional as F
 
+import ctx_ops
 from ctx_core.classifiers.auto import Auto
 from ctx_core.classifiers.auto.vocabulary import vocabulary
 from ctx_core.classifiers.auto.words import Words, WordSpace
@@ -32,9 +33,9 @@ def workload(with_words, device):
 def bare_process(support, labels, query, directions=None):
     """The simpler recipe of the loops below, with no gate or calibration."""
     if directions is not None:
-        readings = support @ directions.T
+        readings = (support.to(directions) @ directions.T).float()
         centred = readings - readings.mean(1, keepdim=True)
-        best = directions[(centred[:, :6].sum(1) * centred.square().sum(1).rsqrt()).argmax(1)][..., None]
+        best = directions[(centred[:, :6].sum(1) * centred.square().sum(1).rsqrt()).argmax(1)][..., None].float()
         support, query = (torch.cat([x, x @ best], 2) for x in (support, query))
     mean = support.mean(1, keepdim=True)
     gain = ((support - mean).square().mean(1, keepdim=True) * WIDTH).rsqrt()
@@ -67,9 +68,12 @@ def test_auto(compare, with_words):
         f"scikit-learn {name} loop": compare.time(lambda m=model: one_by_one(m)) / share
         for name, model in models.items()
     }
-    batched = partial(bare_process, directions=words.directions if with_words else None)
-    peers["batched torch Gaussian process"] = lambda: score_episodes(batched, features, episodes)
-    limit = 12 * compare.time(lambda: features @ words.directions.T) if with_words else None  # projecting the supports
+    batched = {"batched torch Gaussian process": words.directions if with_words else None}
+    if with_words and ctx_ops.cpu_precision() == "bf16":
+        batched["the same, reading words in bf16"] = words.directions.bfloat16()
+    for name, own in batched.items():
+        peers[name] = partial(score_episodes, partial(bare_process, directions=own), features, episodes)
+    limit = 12 * compare.time(lambda: words.read(features)) if with_words else None  # projecting the supports
     compare(lambda: score_episodes(auto, features, episodes), peers, limit=limit, items=EPISODES)
 
 

@@ -117,7 +117,9 @@ def test_confidence_follows_the_evidence(auto):
     assert chance < 0.65 and clear > 0.9
 
 
-def test_process_equals_a_float64_regression_with_the_words_in_its_kernel():
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("int16", 1e-3)])
+def test_process_equals_a_float64_regression_with_the_words_in_its_kernel(monkeypatch, precision, tolerance):
+    monkeypatch.setattr("ctx_ops.cpu_precision", lambda: precision)
     auto = Auto(Reader())
     support, labels, query, _ = episodes(1, 4, 7)
     support, query, hypotheses = auto.prepare(support), auto.prepare(query), auto.words(support.device)
@@ -134,7 +136,7 @@ def test_process_equals_a_float64_regression_with_the_words_in_its_kernel():
     scores = kernel[:, :11] @ torch.linalg.solve(kernel[:11, :11] + noise.diag(), 2.0 * labels[0].double() - 1)
     expected = scores[11:] - (scores[:4].mean() + scores[4:11].mean()) / 2
     got = fit.plain(support, query) + fit.correction(support, query)
-    torch.testing.assert_close(got[0].double(), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(got[0].double(), expected, atol=tolerance, rtol=1e-4)
 
 
 def named(auto, batch):
@@ -164,11 +166,15 @@ def test_names_the_concept_from_the_vocabulary_or_a_hint():
 
 
 def test_text_is_encoded_once_and_again_if_its_file_is_damaged(empty_cache):
-    reader, cpu = Reader(), torch.device("cpu")
-    first = Auto(reader).words(cpu).directions
-    assert torch.equal(Auto(reader).words(cpu).directions, first) and reader.calls == 1
+    def in_a_new_process():
+        words._spaces.clear()
+        return Auto(reader).words(torch.device("cpu")).directions
+
+    reader = Reader()
+    first = in_a_new_process()
+    assert torch.equal(in_a_new_process(), first) and reader.calls == 1
     (empty_cache / vocabulary.file_name(reader)).write_bytes(b"cut")
-    assert torch.equal(Auto(reader).words(cpu).directions, first) and reader.calls == 2
+    assert torch.equal(in_a_new_process(), first) and reader.calls == 2
     exact = words.WordSpace.of(reader.encode_text(SENTENCES, None), SECTIONS).directions
     assert (first * exact).sum(1).min() > 0.999
 

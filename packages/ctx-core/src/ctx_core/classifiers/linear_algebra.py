@@ -20,9 +20,21 @@ def invert(matrix: Tensor) -> Tensor:
 def products(a: Tensor, b: Tensor) -> Tensor:
     """a b' for a [B, M, D] and b [B, N, D] or [N, D]. One large episode on a CPU takes 16-bit integers."""
     is_large = len(a) == 1 and min(a.shape[1], b.shape[-2]) >= BLOCK and max(a.shape[1], b.shape[-2]) >= MANY
-    if is_large and a.is_cpu and a.dtype == torch.float32 and not a.requires_grad and ctx_ops.cpu_precision() != "fp32":
-        return ctx_ops.Int16Matrix(b.flatten(0, -2).T).product(a)
-    return a @ b.mT
+    return Projection(b.flatten(0, -2).T)(a) if is_large else a @ b.mT
+
+
+class Projection:
+    """x [..., K] times a matrix [K, N] that is worth preparing. A CPU multiplies in 16-bit integers."""
+
+    def __init__(self, matrix: Tensor) -> None:
+        self.matrix, self._rounded = matrix, ctx_ops.Int16Matrix(matrix) if _suits_integers(matrix) else None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self._rounded.product(x) if self._rounded and _suits_integers(x) else x @ self.matrix
+
+
+def _suits_integers(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype == torch.float32 and not x.requires_grad and ctx_ops.cpu_precision() != "fp32"
 
 
 def solve_with_diagonal(matrix: Tensor, targets: Tensor, member: Tensor) -> tuple[Tensor, Tensor]:

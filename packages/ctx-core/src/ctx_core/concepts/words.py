@@ -6,14 +6,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.backbones import DEFAULT_BACKBONE, Backbone
-from ctx_core.classifiers.auto.vocabulary import text_features, vocabulary, vocabulary_features
+from ctx_core.classifiers.auto.vocabulary import text_features
 from ctx_core.classifiers.auto.words import WordSpace
 from ctx_core.errors import CtxError
 from ctx_core.runtime import Runtime
 from ctx_core.tables import name_key
 
 PROMPTS = ("{}", "a photo of {}", "a photo of a {}")
-_spaces: dict[str, WordSpace] = {}  # by fingerprint
 
 
 def embed_words(texts: Sequence[str], backbone: Backbone | None, runtime: Runtime) -> Tensor:
@@ -39,8 +38,4 @@ def word_features(
 
 def word_space(backbone: Backbone | None, runtime: Runtime) -> WordSpace | None:
     """None if the backbone reads no text."""
-    if not (backbone and backbone.has_text):
-        return None
-    if (key := backbone.fingerprint()) not in _spaces:
-        _spaces[key] = WordSpace.of(vocabulary_features(backbone, runtime), vocabulary().sections)
-    return _spaces[key]
+    return WordSpace.of_backbone(backbone, runtime) if backbone and backbone.has_text else None

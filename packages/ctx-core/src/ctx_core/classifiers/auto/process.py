@@ -38,9 +38,9 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
     if words:
         evidence = words.evidence(support, sides)
         if support.shape[1] < MANY:
-            worded = evidence.readings * (TEXT / len(words.names)) ** 0.5
+            worded = evidence.readings
         else:  # the same products, in fewer channels
-            worded = products(support - centre[:, None], words.root.T).mul_(TEXT**0.5 / evidence.unit[..., None])
+            worded = products(support - centre[:, None], words.root.T).div_(evidence.unit[..., None])
         mixture = evidence.log_weight.softmax(-1)
         suggested = (mixture[:, None] @ evidence.readings.mT)[:, 0]
         spread = sides.means(suggested.square()).mean(1, keepdim=True).sqrt().clamp_min(1e-3)
@@ -61,7 +61,7 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
     if words:
         along_words = TEXT / len(words.names) * duals @ evidence.readings
         along_words = along_words + F.pad((strength * direction)[:, None], (0, 0, 1, 0))
-        weights = weights + along_words @ words.directions / (evidence.unit * gain)[:, None]
+        weights = weights + words.mix(along_words) / (evidence.unit * gain)[:, None]
     biases = duals.sum(-1) - (fitted * sides.balance).sum(-1)
     plain, correction = (Boundary(centre, gain, weights[:, i], biases[:, i], RADIAL * duals[:, i]) for i in (0, 1))
 
@@ -69,7 +69,7 @@ def fit_process(support: Tensor, sides: Sides, words: Words | None) -> Fit:
     statistics = _statistics_of_features(z, overlap, held_out - (fitted[:, :1] * sides.balance).sum(-1), sides)
     distractors = None
     if words:
-        distractors, excess = fit_distractors(support, sides, words.directions, evidence.unit)
+        distractors, excess = fit_distractors(support, sides, words.rivals, evidence.unit)
         statistics += [*_statistics_of_words(evidence.effect, mixture, suggested, sides), excess.asinh()]
     return Fit(plain, correction, distractors, F.pad(torch.stack(statistics, 1), (0, STATISTICS - len(statistics))))
 
@@ -83,7 +83,7 @@ def _kernel(z: Tensor, worded: Tensor | None, sides: Sides) -> tuple[Tensor, Ten
         gram = products(z[:, rows], z[:, columns])
         block = closeness(gram, lengths[:, rows], lengths[:, columns]).mul(RADIAL).add_(gram, alpha=LINEAR).add_(1)
         if worded is not None:
-            block += products(worded[:, rows], worded[:, columns])
+            block.add_(products(worded[:, rows], worded[:, columns]), alpha=TEXT / worded.shape[-1])
         kernel[:, rows, columns] = block.mul_(sides.kept[:, rows, None] & sides.kept[:, None, columns])
         squares = (gram.square() @ sides.balance[..., columns].mT)[..., 0] * sides.balance[:, 0, rows]
         overlap = overlap + squares.sum(1) + squares[:, step:].sum(1)  # the upper triangle mirrors these

@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from ctx_core.backbones import Backbone
+from ctx_core.classifiers.auto.distractors import Rivals
 from ctx_core.classifiers.auto.sides import Sides
 from ctx_core.classifiers.auto.vocabulary import text_features, vocabulary, vocabulary_features
-from ctx_core.classifiers.linear_algebra import products
+from ctx_core.classifiers.linear_algebra import Projection
 from ctx_core.runtime import Runtime
 
 WHITENING_FLOOR = 2.0  # in mean variances; directions in which the words vary more than this are damped
@@ -23,6 +24,7 @@ CONTRAST = 0.9  # log weight of a word for each unit of its t statistic
 PRESENCE = 0.6  # and for each standard deviation by which it describes the positives, whatever the negatives are
 NAMING_PRESENCE = 0.75  # more of the same for a name, which must describe as well as separate
 HINT_SHARE = 0.5  # of the prior, for the user's own words
+_spaces: dict[str, "WordSpace"] = {}  # by fingerprint
 
 
 class Evidence(NamedTuple):
@@ -44,7 +46,7 @@ class Words:
 
     @classmethod
     def of(cls, backbone: Backbone, hints: Sequence[str], runtime: Runtime) -> "Words":
-        space = WordSpace.of(vocabulary_features(backbone, runtime).to(runtime.device), vocabulary().sections)
+        space = WordSpace(*(part.to(runtime.device) for part in WordSpace.of_backbone(backbone, runtime)))
         directions, log_prior = space.directions, space.directions.new_zeros(len(space.directions))
         if hints:
             odds = max(1, HINT_SHARE / (1 - HINT_SHARE) * len(directions) / len(hints))
@@ -54,24 +56,37 @@ class Words:
         return cls([*vocabulary().names, *hints], directions, log_prior, space)
 
     @cached_property
+    def read(self) -> Projection:
+        """From features [..., D] to their projections on the words [..., V]."""
+        return Projection(self.directions.T)
+
+    @cached_property
+    def mix(self) -> Projection:
+        """From the words' weights [..., V] to the weighted sum of their directions [..., D]."""
+        return Projection(self.directions)
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        return Rivals.among(self.directions)
+
+    @cached_property
     def root(self) -> Tensor:
-        """[D, D]; images times this have the inner products of their readings of all words, averaged."""
+        """[D, D]; images times this have the same mean product over channels as their readings have over words."""
         variances, axes = torch.linalg.eigh(self.directions.T @ self.directions / len(self.directions))
-        return axes * variances.clamp_min(0).sqrt()
+        return axes * (len(axes) * variances.clamp_min(0)).sqrt()
 
     def evidence(self, unit_support: Tensor, sides: Sides) -> Evidence:
         """log weight = log prior + CONTRAST * t + PRESENCE * the positives' mean projection, on support [B, S, D]."""
-        projections = products(unit_support, self.directions)  # [B, S, V]
-        means = sides.share @ projections  # [B, 2, V]
-        readings = projections.sub_(means.mean(1, keepdim=True)).mul_(sides.kept[..., None])
+        centre = sides.balance @ unit_support
+        readings = self.read((unit_support - centre).mul_(sides.kept[..., None]))  # [B, S, V]
         squares = readings.square()
         unit = (sides.balance @ squares).mean(-1).sqrt().clamp_min(1e-6)
-        half_gap = (means[:, 0] - means[:, 1]) / 2 / unit
+        half_gap = (sides.share[:, :1] @ readings)[:, 0] / unit
         scatter = (squares.sum(1) / unit.square() - (sides.freedom + 2) * half_gap.square()).clamp_min(0)
         typical = (scatter.mean(-1, keepdim=True) + 1) / (sides.freedom + 1)
         effect = 2 * half_gap * ((scatter + VARIANCE_PRIOR * typical) / (sides.freedom + VARIANCE_PRIOR)).rsqrt()
         t = effect * sides.count.reciprocal().sum(1, keepdim=True).rsqrt()
-        presence = means[:, 0] / unit
+        presence = self.read(centre[:, 0]) / unit + half_gap
         log_weight = self.log_prior + CONTRAST * t + PRESENCE * presence
         return Evidence(readings.div_(unit[..., None]), unit, effect, presence, log_weight)
 
@@ -100,6 +115,13 @@ class WordSpace(NamedTuple):
         for section in directions.split(sections):
             section -= PATTERN_SHARE * section.mean(0)
         return cls(F.normalize(directions, dim=1), features.mean(0), damping, axes.flip(1), features)
+
+    @classmethod
+    def of_backbone(cls, backbone: Backbone, runtime: Runtime) -> "WordSpace":
+        """On the CPU. A process makes each once."""
+        if (key := backbone.fingerprint()) not in _spaces:
+            _spaces[key] = cls.of(vocabulary_features(backbone, runtime), vocabulary().sections)
+        return _spaces[key]
 
     def direction(self, text: Tensor) -> Tensor:
         """The unit direction [..., D] of any other text, from its unit feature."""
