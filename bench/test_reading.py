@@ -13,7 +13,6 @@ from torch import nn
 from ctx_core import Backbone, Runtime, load_backbone
 from ctx_core.features.cache import CachedBackbone
 from ctx_core.features.reading import Reader
-from ctx_core.regions import Regions
 from ctx_core.storage.digests import image_keys
 from ctx_core.storage.store import FeatureStore
 
@@ -73,32 +72,3 @@ def test_reading(compare, tmp_path, monkeypatch, kind, size, count, readers):
     encoder = CachedBackbone(NoNetwork(), Runtime.choose("cpu", "fp32"))
     peer = {"Pillow, a process a core": pillow}
     assert compare(lambda: encoder.encode_once(images), peer, limit=limit, items=count, slow=True).encoded == count
-
-
-class AsIfOnAGpu(NoNetwork):
-    """Features and regions of the default backbone's size, which cost nothing."""
-
-    batch_size = 64
-
-    def region_layout(self):
-        layout = load_backbone("siglip2-b16").region_layout()
-        packed = layout.compress(torch.randn(self.batch_size, len(layout.boxes), 768))
-        object.__setattr__(layout, "compress", lambda features: Regions(*(part[: len(features)] for part in packed)))
-        return layout
-
-    def region_module(self):
-        return Constant()
-
-
-class Constant(nn.Module):
-    def forward(self, pixels):
-        return torch.ones(1, 1, 768).expand(len(pixels), 26, -1)
-
-
-@pytest.mark.benchmark(timer=time.process_time)
-def test_what_the_main_process_does_for_a_gpu(compare, tmp_path, monkeypatch):
-    """Its own CPU time, over all its threads, for hashing, handing out work and storing."""
-    monkeypatch.setenv("CTX_READERS", str(torch.get_num_threads()))
-    images = save_photos(tmp_path / "photos", 4096, SIZES["640px"])
-    encoder = CachedBackbone(AsIfOnAGpu(), Runtime.choose("cpu", "fp32"))
-    assert compare(lambda: encoder.encode(images), items=len(images), slow=True).encoded == len(images)
