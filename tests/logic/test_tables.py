@@ -176,9 +176,10 @@ def test_a_header_is_found_by_its_titles_or_its_place(write, above, line):
     assert (header and header.line, [row.cell(1) for row in rows]) == (line, ["cat", "oak"])
 
 
-def test_an_outline_needs_no_header(write):
+@pytest.mark.parametrize("header", ["grandparent,parent,class", "root,parent,class", "top,group,name"])
+def test_an_outline_reads_the_same_with_any_header_or_none(write, header):
     outline = "Z ,X ,,a ,,b ,Y ,,c W ,V ,,d ,,e".replace(" ", "\n")
-    assert groups_of(write(outline), "abcde") == groups_of(write(f"grandparent,parent,class\n{outline}"), "abcde")
+    assert groups_of(write(outline), "abcde") == groups_of(write(f"{header}\n{outline}"), "abcde")
 
 
 def test_a_hierarchy_may_be_of_any_depth(write):

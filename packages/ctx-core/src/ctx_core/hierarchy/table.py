@@ -121,8 +121,11 @@ def _nests(column: Column, level: Column, order: list[Column]) -> bool:
 
 
 def _is_above(upper: Column, lower: Column) -> bool:
-    """Whether it starts in the lower column's first row, and gives each of that column's groups one name."""
-    pairs = [pair for pair in zip(lower.keys, upper.keys, strict=True) if pair[0]]
+    """Whether it starts by the lower column's first row, and gives each of that column's groups one name."""
+    pairs, heading = [], ""  # in an outline, a name stands above its first group and not beside it
+    for group, name in zip(lower.keys, upper.keys, strict=True):
+        pairs += [(group, name or heading)] if group else []
+        heading = "" if group or upper.repeats else name or heading
     named = {pair for pair in pairs if pair[1]}
     return bool(named) and bool(pairs[0][1] or upper.repeats) and len(named) == len(dict(named))
 
