@@ -3,6 +3,7 @@
 Hashing, handing out work, packing and storing are real. The limit is the time that the stand-in for the card sleeps.
 """
 
+import os
 import threading
 import time
 
@@ -64,6 +65,7 @@ def test_feeding(compare, tmp_path, monkeypatch, at_once):
     monkeypatch.setenv("CTX_READERS", str(READERS))
     monkeypatch.setattr("ctx_core.features.reading.load_keyed", lambda *_: None)
     images = save_photos(tmp_path / "photos", IMAGES, SIZES["640px"])
+    os.sync()  # or writing out the photos would be timed too
     encoder = CachedBackbone(AsIfOnAGpu(), Runtime.choose("cpu", "fp32"))
 
     def encode():

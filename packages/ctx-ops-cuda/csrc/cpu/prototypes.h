@@ -35,6 +35,51 @@ struct ColdColumn {
   }
 };
 
+// Asks for an episode's queries and then for the next one's supports, in the order in which they lie. Memory gives most
+// when it is asked at an even pace.
+template <class T>
+class Lookahead {
+ public:
+  Lookahead(const Prototypes& a, Index b)
+      : queries_(a.query, a.query_rows, b),
+        supports_(a.support, a.support_rows, smaller(b + 1, a.B - 1)),
+        Q_(a.Q),
+        rows_(a.Q + (reaches_supports(a) ? a.S : 0)),
+        width_(a.D),
+        steps_(kTileRows + 4 * ceil_div(a.C, kTileVectors)) {
+    go_to(0);
+  }
+
+  static bool reaches_supports(const Prototypes& a) { return a.S * a.D < kLargestEpisode; }
+
+  CTX_INLINE void skip_to(Index row) {
+    if (row > row_) go_to(row);
+  }
+
+  // One Wide.
+  CTX_INLINE void advance() {
+    if (!next_) return;
+    prefetch_wide(next_);
+    if ((next_ += kWide) >= end_) go_to(row_ + 1);
+  }
+
+  // A column of a tile takes a step a row to stage, and four for each group of classes. They share its advances.
+  CTX_INLINE void step() {
+    if ((wait_ -= kTileRows) < 0) wait_ += steps_, advance();
+  }
+
+ private:
+  CTX_INLINE void go_to(Index row) {
+    row_ = row, next_ = row >= rows_ ? nullptr : row < Q_ ? queries_[row] : supports_[row - Q_];
+    if (next_) end_ = next_ + width_;
+  }
+
+  const Rows<T> queries_, supports_;
+  const Index Q_, rows_, width_, steps_;
+  Index row_, wait_ = 0;
+  const T *next_, *end_;
+};
+
 // One episode's classifier, in a thread's scratch memory.
 template <class T>
 class Scorer {
@@ -52,11 +97,15 @@ class Scorer {
         prototypes_(reinterpret_cast<Wide*>(moments_ + columns_)),
         tile_(prototypes_ + columns_ * a.C),
         queries_(a.query, a.query_rows, b),
-        classes_(a, b, reinterpret_cast<float*>(tile_ + columns_ * kTileRows)) {
+        classes_(a, b, reinterpret_cast<float*>(tile_ + columns_ * kTileRows)),
+        ahead_(a, b) {
     if (a.support_rows.data || a.S > kFewRows || is_tiled()) {
+      const bool leads = is_tiled() && ahead_.reaches_supports(a);
       for (Index i = 0; i < columns_; ++i) {
         const ColdColumn<Wide, T> support{{a.support, a.support_rows, b}, a.S, i * kWide, a.D - i * kWide};
-        moments_[i] = build_prototypes(a, support, classes_, prototypes(i), [] {});
+        moments_[i] = build_prototypes(a, support, classes_, prototypes(i), [&] {
+          if (leads) ahead_.advance();
+        });
       }
       return;
     }
@@ -69,14 +118,15 @@ class Scorer {
   }
 
   // The cosines of table.Q queries, starting at `first`.
-  Cosines cosines(Index first, Table table) const {
+  Cosines cosines(Index first, Table table) {
+    ahead_.skip_to(first + kTileRows);
     for (Index c = 0; c < a_.C; ++c) {
       Wide squares{};
       for (Index i = 0; i < columns_; ++i) squares = squares + prototypes(i)[c] * prototypes(i)[c];
       table.prototype(c) = total(squares);
     }
     for (Index q = 0; q < table.Q; q += is_tiled() ? kTileRows : 1) {
-      if (is_tiled()) stage(first, q, table), project_tile<kTileVectors>(first, q, 0, table);
+      if (is_tiled()) stage(first, q, table), project_tile<kTileVectors>(q, 0, table);
       else project<4>(queries_[first + q], q, 0, table);
     }
     return Cosines(table);
@@ -94,12 +144,13 @@ class Scorer {
   bool is_tiled() const { return a_.C > 2 && a_.Q >= kTileRows; }
 
   // Standardizes kTileRows queries from q into the tile, and notes their squared lengths.
-  void stage(Index first, Index q, Table table) const {
+  void stage(Index first, Index q, Table table) {
     for (Index r = 0; r < smaller<Index>(kTileRows, table.Q - q); ++r) {
       const T* query = queries_[first + q + r];
       Wide squares{};
       const auto copy = [&](auto transformed) {
         for (Index i = 0; i < columns_; ++i) {
+          ahead_.step();
           const Wide z = transformed(i, load<Wide>(query + i * kWide, a_.D - i * kWide));
           squares = squares + z * z;
           store(reinterpret_cast<float*>(tile_ + i * kTileRows + r), z, kWide);
@@ -111,16 +162,15 @@ class Scorer {
     }
   }
 
-  // The tile's dot products with the prototypes from c, N at a time. Meanwhile the next queries are fetched.
+  // The tile's dot products with the prototypes from c, N at a time.
   template <int N>
-  void project_tile(Index first, Index q, Index c, Table table) const {
+  void project_tile(Index q, Index c, Table table) {
     for (; c + N <= a_.C; c += N) {
       Vec dots[kTileRows][N] = {};
       for (Index i = 0; i < columns_; ++i) {
-        for (Index r = kTileRows; c == 0 && r < 2 * kTileRows; ++r)
-          prefetch_wide(queries_[smaller(first + q + r, a_.Q - 1)] + i * kWide);
 #pragma GCC unroll 1
         for (int part = 0; part < 4; ++part) {
+          ahead_.step();
           CTX_UNROLL
           for (int r = 0; r < kTileRows; ++r) {
             const Vec z = in_register(tile_[i * kTileRows + r].items[part]);
@@ -133,7 +183,7 @@ class Scorer {
       for (int j = 0; j < kTileRows * N; ++j)
         if (q + j / N < table.Q) table.pair(q + j / N, c + j % N) = total(dots[j / N][j % N]);
     }
-    if constexpr (N > 1) project_tile<N - 1>(first, q, c, table);
+    if constexpr (N > 1) project_tile<N - 1>(q, c, table);
   }
 
   // One query's squared length, and its dot products with the prototypes from c, N at a time.
@@ -161,6 +211,7 @@ class Scorer {
   Wide* const tile_;  // [columns][kTileRows]
   const Rows<T> queries_;
   const Classes classes_;
+  Lookahead<T> ahead_;
 };
 
 template <class T>
@@ -179,7 +230,7 @@ void prototypes_forward(int threads, const Prototypes& a) {
   const Index table_vectors = ceil_div(Table{nullptr, smaller(part, kQueryTile), a.C}.size(), W);
   parallel(threads, a.B * parts, scorer_vectors + table_vectors, [&](Index task, Vec* scratch) {
     const Index b = task / parts, begin = task % parts * part, end = smaller(begin + part, a.Q);
-    const Scorer<T> scorer(a, b, scratch);
+    Scorer<T> scorer(a, b, scratch);
     for (Index first = begin; first < end; first += kQueryTile) {
       const Table table{reinterpret_cast<float*>(scratch + scorer_vectors), smaller(end - first, kQueryTile), a.C};
       const Cosines cosines = scorer.cosines(first, table);
@@ -200,7 +251,7 @@ template <class T>
 void prototypes_backward(int threads, const Prototypes& a) {
   const Index scorer_vectors = Scorer<T>::vectors(a), cells = Table{nullptr, a.Q, a.C}.size();
   parallel(threads, a.B, scorer_vectors + 4 * a.C + ceil_div(2 * cells, W), [&](Index b, Vec* scratch) {
-    const Scorer<T> scorer(a, b, scratch);
+    Scorer<T> scorer(a, b, scratch);
     Wide* grad_prototypes = reinterpret_cast<Wide*>(scratch + scorer_vectors);
     float* tables = reinterpret_cast<float*>(grad_prototypes + a.C);
     scorer.backward(scorer.cosines(0, {tables, a.Q, a.C}), {tables + cells, a.Q, a.C}, grad_prototypes);

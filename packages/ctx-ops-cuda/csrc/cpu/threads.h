@@ -7,7 +7,8 @@
 
 namespace ctx::CTX_BACKEND {
 
-constexpr Index kWorkPerThread = 1 << 16;  // in values read; less is not worth waking a thread for
+constexpr Index kWorkPerThread = 1 << 16;   // in values read; less is not worth waking a thread for
+constexpr Index kLargestEpisode = 1 << 16;  // that is fetched ahead; two must fit the second-level cache
 
 CTX_INLINE Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
@@ -66,7 +67,6 @@ class Prefetcher {
   }
 
  private:
-  static constexpr Index kLargestEpisode = 1 << 16;  // two of them must fit the second-level cache
   const T* next_;
   const bool wanted_;
 };
