@@ -1,7 +1,7 @@
 // standardize: measure each column of an episode, then transform it row by row.
 #pragma once
 
-#include "threads.h"
+#include "rows.h"
 
 #include "../shared/moments.h"
 

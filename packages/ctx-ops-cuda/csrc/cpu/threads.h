@@ -7,8 +7,7 @@
 
 namespace ctx::CTX_BACKEND {
 
-constexpr Index kWorkPerThread = 1 << 16;   // in values read; less is not worth waking a thread for
-constexpr Index kLargestEpisode = 1 << 16;  // that is fetched ahead; two must fit the second-level cache
+constexpr Index kWorkPerThread = 1 << 16;  // in values read; less is not worth waking a thread for
 
 CTX_INLINE Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 
@@ -46,29 +45,5 @@ void parallel(int threads, Index tasks, Index vectors, Run run) {
 #pragma omp parallel for num_threads(threads) schedule(static, 1)
   for (int t = 0; t < threads; ++t) share(t);
 }
-
-template <class T>
-CTX_INLINE void prefetch_wide(const T* values) {
-  CTX_UNROLL
-  for (size_t i = 0; i < kWide; i += 64 / sizeof(T)) __builtin_prefetch(values + i, 0, 2);
-}
-
-// Asks for the next episode's rows in step with the reads of this one's, so that memory never idles.
-template <class T>
-class Prefetcher {
- public:
-  Prefetcher(const View& view, Index episode, Index B, Index rows, Index D)
-      : next_(view.at<T>(smaller(episode + 1, B - 1))),
-        wanted_(episode + 1 < B && view.inner == D && rows * D < kLargestEpisode) {}
-
-  // Call once for each Wide that is read.
-  CTX_INLINE void advance() {
-    if (wanted_) prefetch_wide(next_), next_ += kWide;
-  }
-
- private:
-  const T* next_;
-  const bool wanted_;
-};
 
 }  // namespace ctx::CTX_BACKEND
