@@ -68,3 +68,15 @@ def test_a_violated_rule_keeps_its_gradient(device, size):
     loss = torch.nn.functional.softplus(-ctx_ops.margin_or(torch.stack([-a, b]), 4.0))  # a implies b
     loss.backward()
     assert [loss.item(), a.grad.item(), b.grad.item()] == pytest.approx([size - math.log(2), 0.5, -0.5], rel=1e-5)
+
+
+@pytest.mark.parametrize("literals", [1, 2, 4, 8])
+def test_a_row_gives_the_same_bits_beside_extreme_ones(device, literals):
+    def value_and_gradient(logits):
+        value = ctx_ops.margin_or(logits := logits.to(device).requires_grad_(), 4.0)
+        return torch.cat([value[:, None], *torch.autograd.grad(value.sum(), logits)], 1)
+
+    usual, mixed = 5 * torch.randn(37, literals), torch.tensor([-200.0, 200, INF, -INF]).repeat(19, literals, 1).mT
+    mixed = mixed.flatten(0, 1)[:74].clone()
+    mixed[1::2] = usual
+    assert torch.equal(value_and_gradient(mixed)[1::2], value_and_gradient(usual))

@@ -8,7 +8,8 @@
 namespace ctx::CTX_BACKEND {
 
 constexpr Index kShortRow = 64;
-constexpr float kFaint = 1e-20f;  // a smaller chance that any literal holds needs the lifting of `disjoin`
+constexpr float kFaint = 1e-20f;        // a smaller chance that any literal holds needs the lifting of `disjoin`
+constexpr float kOverwhelming = 1e37f;  // odds that may have overflowed
 
 // The disjunction of `count` vectors. Four are joined at a time, so that each need not wait for the one before.
 template <class Literal, class Finish>
@@ -34,57 +35,45 @@ struct Chance {
   CTX_INLINE Ints usable() const { return (of_any > kFaint) & (top < kInfinity); }
 };
 
-// Up to W rows from `first`, with a vector for each literal. With kN > 0 there are W rows of kN, a power of two.
-template <class T, int kN>
+// Up to W rows from `first`, with a vector for each literal.
+template <class T>
 struct Lanes {
-  Vec literals[kN ? kN : kShortRow];
+  Vec literals[kShortRow];
   const Index first, N, rows;
 
-  CTX_INLINE Lanes(const MarginOr& a, Index first)
-      : first(first), N(kN ? kN : a.N), rows(kN ? W : smaller<Index>(a.rows - first, W)) {
+  CTX_INLINE Lanes(const MarginOr& a, Index first) : first(first), N(a.N), rows(smaller<Index>(a.rows - first, W)) {
     const T* logits = a.logits.flat<T>() + first * N;
-    for (Index i = 0; i < N; i += kGroup) {
-      Vec group[kGroup];
+    for (Index i = 0; i < N; i += W) {
+      Vec square[W];
       CTX_UNROLL
-      for (int j = 0; j < kGroup; ++j)
-        group[j] = load<Vec>(logits + at(i, j), kN ? W : (a.rows - first) * N - at(i, j));
-      transpose(group);
+      for (int j = 0; j < W; ++j) square[j] = load<Vec>(logits + j * N + i, (a.rows - first - j) * N - i);
+      transpose(square);
       CTX_UNROLL
-      for (int j = 0; j < kGroup; ++j) literals[i + j] = group[j];
+      for (int j = 0; j < W; ++j) literals[i + j] = square[j];
     }
   }
 
   // A row's last vector spills into the next row, so those are written first, and the very last is cut short.
   CTX_INLINE void write(T* out) const {
-    for (Index i = (N - 1) / kGroup * kGroup; i >= 0; i -= kGroup) {
-      Vec group[kGroup];
+    for (Index i = (N - 1) / W * W; i >= 0; i -= W) {
+      Vec square[W];
       CTX_UNROLL
-      for (int j = 0; j < kGroup; ++j) group[j] = literals[i + j];
-      transpose(group);
+      for (int j = 0; j < W; ++j) square[j] = literals[i + j];
+      transpose(square);
       CTX_UNROLL
-      for (int j = 0; j < kGroup; ++j) store(out + first * N + at(i, j), group[j], rows * N - at(i, j));
+      for (int j = 0; j < W; ++j) store(out + (first + j) * N + i, square[j], (rows - j) * N - i);
     }
   }
-
-  // Where several rows share a vector, `transpose` leaves row i in lane i % (W / kN) * kN + i / (W / kN).
-  static CTX_INLINE Vec in_row_order(Vec x) { return dealt(x, kN ? W / kGroup : 1); }
-  static CTX_INLINE Vec in_lane_order(Vec x) { return dealt(x, kN ? kGroup : 1); }
-
- private:
-  static constexpr int kGroup = kN ? kN : W;
-
-  CTX_INLINE Index at(Index i, int j) const { return i + j * (kN ? W : N); }
-  static CTX_INLINE Vec dealt(Vec x, int n) { return permute(x, lane_numbers() % n * (W / n) + lane_numbers() / n); }
 };
 
-template <class T, int kN>
+template <class T>
 CTX_INLINE void short_rows(const MarginOr& a, bool backward, float margin, Index first) {
-  Lanes<T, kN> lanes(a, first);
+  Lanes<T> lanes(a, first);
   const Index N = lanes.N;
   const auto exact = [&] { return disjoin_each(margin, N, [&](Index i) { return lanes.literals[i]; }, [](auto&) {}); };
-  if (!backward) return store(a.out.flat<T>() + first, lanes.in_row_order(exact().value()), lanes.rows);
-  const Vec grad = lanes.in_lane_order(load<Vec>(a.grad.flat<T>() + first, lanes.rows));
-  Vec own[kN ? kN : kShortRow];
+  if (!backward) return store(a.out.flat<T>() + first, exact().value(), lanes.rows);
+  const Vec grad = load<Vec>(a.grad.flat<T>() + first, lanes.rows);
+  Vec own[kShortRow];
   Chance chance;
   for (Index i = 0; i < N; ++i) own[i] = chance.add(lanes.literals[i], margin);
   const Ints usable = chance.usable();
@@ -96,6 +85,52 @@ CTX_INLINE void short_rows(const MarginOr& a, bool backward, float margin, Index
   }
   for (Index i = 0; i < N; ++i) lanes.literals[i] = own[i];
   lanes.write(a.out.flat<T>());
+}
+
+// The odds that any literal of a row holds, from those of W rows of kN literals as they lie in memory.
+template <int kN>
+CTX_INLINE Vec odds_of_any(const Vec (&own)[kN]) {
+  Vec odds[kN];
+  CTX_UNROLL
+  for (int i = 0; i < kN; ++i) odds[i] = own[i];
+  CTX_UNROLL
+  for (int half = kN / 2; half > 0; half /= 2) {
+    CTX_UNROLL
+    for (int i = 0; i < half; ++i) trade(odds[i], odds[i + half], half), odds[i] = joined(odds[i], odds[i + half]);
+  }
+  return permute(odds[0], lane_numbers() % (W / kN) * kN + lane_numbers() / (W / kN));
+}
+
+// Rows of kN, a power of two, whose result is log(odds) - margin. Those whose odds are out of range take `short_rows`.
+template <class T, int kN>
+CTX_INLINE void packed_rows(const MarginOr& a, bool backward, float margin, Index first, Index rows) {
+  Vec own[kN];
+  CTX_UNROLL
+  for (int i = 0; i < kN; ++i) {
+    const Vec x = load<Vec>(a.logits.flat<T>() + first * kN + i * W, rows * kN - i * W) + margin;
+    own[i] = x < -87 ? Vec{} : exp_in_range(-larger(-x, splat<Vec>(-87)));
+  }
+  const Vec odds = odds_of_any(own);
+  const Ints usable = (odds > kFaint) & (odds < kOverwhelming);
+  const bool mixed = any(!usable);
+  if (__builtin_expect(mixed, 0)) [&]() __attribute__((noinline)) { short_rows<T>(a, backward, margin, first); }();
+  const auto write = [&](Index at, Vec values, Ints from_row, Index width) {
+    T* const out = a.out.flat<T>() + at;
+    store(out, !mixed ? values : Ints(permute(Vec(usable), from_row)) ? values : load<Vec>(out, width), width);
+  };
+  if (!backward) return write(first, logarithm(odds) - margin, lane_numbers(), rows);
+  const Vec weight = load<Vec>(a.grad.flat<T>() + first, rows) * (1 + 1 / odds);
+  CTX_UNROLL
+  for (int i = 0; i < kN; ++i) {
+    const Ints row = (lane_numbers() + i * W) / kN;
+    write(first * kN + i * W, permute(weight, row) * (own[i] / (1 + own[i])), row, rows * kN - i * W);
+  }
+}
+
+template <class T, int kN>
+void packed(int threads, const MarginOr& a, bool backward, float margin) {
+  parallel(threads, a.rows / W, 0, [&](Index task, Vec*) { packed_rows<T, kN>(a, backward, margin, task * W, W); });
+  if (const Index left = a.rows % W) packed_rows<T, kN>(a, backward, margin, a.rows - left, left);
 }
 
 template <class T>
@@ -140,16 +175,12 @@ void margin_or(const Call& call, const MarginOr& a) {
   if (a.N > kShortRow)
     return parallel(threads, a.rows, backward ? a.N / W + 1 : 0,
                     [&](Index row, Vec* scratch) { long_row<T>(a, backward, margin, row, scratch); });
-  parallel(threads, ceil_div(a.rows, W), 0, [&](Index task, Vec*) {
-    const Index first = task * W;
-    switch (first + W <= a.rows ? a.N : 0) {
-      case 1: return short_rows<T, 1>(a, backward, margin, first);
-      case 2: return short_rows<T, 2>(a, backward, margin, first);
-      case 4: return short_rows<T, 4>(a, backward, margin, first);
-      case W == 4 ? -1: 8 : return short_rows<T, W == 4 ? 4 : 8>(a, backward, margin, first);
-      default: return short_rows<T, 0>(a, backward, margin, first);
-    }
-  });
+  if (a.N == 1) return packed<T, 1>(threads, a, backward, margin);
+  if (a.N == 2) return packed<T, 2>(threads, a, backward, margin);
+  if (a.N == 4) return packed<T, 4>(threads, a, backward, margin);
+  if constexpr (W >= 8)
+    if (a.N == 8) return packed<T, 8>(threads, a, backward, margin);
+  parallel(threads, ceil_div(a.rows, W), 0, [&](Index task, Vec*) { short_rows<T>(a, backward, margin, task * W); });
 }
 
 }  // namespace ctx::CTX_BACKEND

@@ -13,6 +13,12 @@ constexpr float kFarFalse = -50;  // with every x below this, exp(x) is close to
 constexpr float kLifted = -30;    // so they are moved up to here, where the disjunction is still their log-sum-exp
 constexpr float kCarry = 0x1p60f, kLogCarry = 41.588830833596716f;
 
+// (1 + a) (1 + b) - 1
+template <class V>
+CTX_INLINE V joined(V a, V b) {
+  return a * b + (a + b);
+}
+
 template <class V>
 struct Disjunction {
   V base, lift;  // x = (a - base) + lift
@@ -54,7 +60,6 @@ struct Disjunction {
   }
 
  private:
-  static CTX_INLINE V joined(V a, V b) { return a * b + (a + b); }
   CTX_INLINE auto certain() const { return magnitude(top) == kInfinity; }
   CTX_INLINE V excess() const { return rest + (1 - exp_negative(-linear)); }
 };
