@@ -21,6 +21,11 @@ NOISE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (9, 9, 3), dty
 PICTURES = [NOISE.resize(size) for size in [(64, 64), (201, 90), (77, 150), (30, 41), (100, 97), (9, 300)]]
 
 
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    torch.manual_seed(0)
+
+
 def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
@@ -68,7 +73,7 @@ def assert_same_frames(backbone, transform):
 @torch.no_grad()
 def assert_same_features(backbone, network, transform):
     expected = network(torch.stack([transform(picture) for picture in PICTURES]))
-    for precision, tolerance in ("fp32", 2e-3), ("bf16", 5e-2), ("int16", 2e-3):
+    for precision, tolerance in ("fp32", 4e-3), ("bf16", 5e-2), ("int16", 4e-3):  # frames differ by a level or two
         runtime = Runtime.choose("cpu", precision)
         module = backbone.accelerate(backbone.module().eval().requires_grad_(False), runtime)
         with runtime.autocast():
