@@ -104,6 +104,10 @@ def test_pages_mark_the_region_and_give_the_verdict(ranking, capsys):
         assert "About &lt;2&gt; are right." in page
 
 
+def test_a_negative_count_means_all(ranking):
+    assert list(ranking.top(-1)) == list(ranking) and list(ranking.matches(-1)) == list(ranking.matches())
+
+
 def test_a_video_counts_by_its_best_frame():
     ranking = ranked(images := [ImageRef("a.mp4", time=0.0), ImageRef("a.mp4", time=2.0), ImageRef("b.png")])
     best = next(iter(ranking))

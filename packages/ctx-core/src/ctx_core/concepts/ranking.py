@@ -84,15 +84,15 @@ class Ranking:
 
     def top(self, count: int | None) -> Iterator[Prediction]:
         """The best `count`, or all."""
-        return self.at(self._order[:count])
+        return self.at(_first(self._order, count))
 
     def matches(self, count: int | None = None) -> Iterator[Prediction]:
         """Those that match, best first."""
-        return self.at(self._matches[:count])
+        return self.at(_first(self._matches, count))
 
     def unfamiliar(self, count: int | None = None) -> Iterator[Prediction]:
         """Those unlike every example, best first."""
-        return self.at(self._unfamiliar[:count])
+        return self.at(_first(self._unfamiliar, count))
 
     def at(self, rows: Tensor) -> Iterator[Prediction]:
         """The predictions for these rows of the entries."""
@@ -161,6 +161,10 @@ class Ranking:
                 best = chances if each.time is None else self._tags[entries.frames[each.path]].amax(0)
                 each.tags = dict(zip(self.tags, best.tolist(), strict=True))
         return predictions
+
+
+def _first(rows: Tensor, count: int | None) -> Tensor:
+    return rows if count is None or count < 0 else rows[:count]
 
 
 def _best_first(decisions: Decisions, frames: Mapping[str, list[int]]) -> Tensor:
