@@ -73,7 +73,7 @@ def assert_same_frames(backbone, transform):
 @torch.no_grad()
 def assert_same_features(backbone, network, transform):
     expected = network(torch.stack([transform(picture) for picture in PICTURES]))
-    for precision, tolerance in ("fp32", 4e-3), ("bf16", 5e-2), ("int16", 4e-3):  # frames differ by a level or two
+    for precision, tolerance in ("fp32", 2e-3), ("bf16", 5e-2), ("int16", 2e-3):
         runtime = Runtime.choose("cpu", precision)
         module = backbone.accelerate(backbone.module().eval().requires_grad_(False), runtime)
         with runtime.autocast():
