@@ -108,7 +108,8 @@ CTX_INLINE void packed_rows(const MarginOr& a, bool backward, float margin, Inde
   CTX_UNROLL
   for (int i = 0; i < kN; ++i) {
     const Vec x = load<Vec>(a.logits.flat<T>() + first * kN + i * W, rows * kN - i * W) + margin;
-    own[i] = x < -87 ? Vec{} : exp_in_range(-larger(-x, splat<Vec>(-87)));
+    const Vec capped = -larger(-x, splat<Vec>(-87));  // unlike `smaller`, this needs no comparison
+    own[i] = x < -87 ? Vec{} : exp_in_range(capped);
   }
   const Vec odds = odds_of_any(own);
   const Ints usable = (odds > kFaint) & (odds < kOverwhelming);

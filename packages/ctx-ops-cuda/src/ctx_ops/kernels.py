@@ -11,9 +11,8 @@ import torch
 from torch import Tensor
 
 # As Kernel in csrc/kernels.h.
-STANDARDIZE, PROTOTYPES, SVM, MARGIN_OR, INSIDE, ATTENTION, INT16_PACK, INT16_PRODUCT, NEAREST, BEST_READINGS = range(
-    10
-)
+STANDARDIZE, PROTOTYPES, SVM, MARGIN_OR, INSIDE = range(5)
+ATTENTION, INT16_PACK, INT16_PRODUCT, NEAREST, BEST_READINGS = range(5, 10)  # for a CPU only
 PLAIN = (Tensor, torch.nn.Parameter)
 NO_CLAUSES = (None, None, 0.0, None, 0.0)  # no table, margin or scale
 
